@@ -1,0 +1,1 @@
+"""Bayesian posterior computation: a model and data in, a posterior out."""

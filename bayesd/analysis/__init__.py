@@ -1,0 +1,1 @@
+"""Summaries, diagnostics and evidence, computed from draws."""

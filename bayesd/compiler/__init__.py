@@ -1,0 +1,1 @@
+"""Loops -> their gradient -> native code, four chains to a vector."""

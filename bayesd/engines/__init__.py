@@ -1,0 +1,1 @@
+"""The samplers, which see a model only as a compiled `Target`."""

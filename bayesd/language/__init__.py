@@ -1,0 +1,1 @@
+"""Program text -> syntax tree -> a model checked against its data."""

@@ -1,0 +1,1 @@
+"""A model -> an equivalent density that is easier to fit."""
