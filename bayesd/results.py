@@ -1,0 +1,80 @@
+"""What a fit reports, as plain records. An undefined figure is None, never NaN or infinity.
+
+The HTTP layer imports this module, so it imports neither NumPy nor Numba.
+"""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Result(BaseModel):
+    # Every field is always sent, so generated clients may count on those that have defaults.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True)
+
+
+class SummaryRow(Result):
+    """The marginal posterior of one element."""
+
+    name: str = Field(description="A scalar or one element of an array.", examples=["mu", "B[2,3]", "alpha[Aitkin]"])
+    mean: float | None = Field(description="For an angle, the circular mean, in (-pi, pi].")
+    sd: float | None = Field(description="Standard deviation.")
+    median: float | None
+    lower: float | None = Field(description="Lower end of the credible interval, by default the equal-tailed 95% one.")
+    upper: float | None = Field(description="Upper end of the credible interval.")
+    mcse: float | None = Field(description="Monte Carlo standard error of the mean.")
+    ess_bulk: float | None = Field(description="Effective sample size for the centre of the distribution.")
+    ess_tail: float | None = Field(description="The smaller effective sample size of the 5% and 95% quantiles.")
+    rhat: float | None = Field(description="Rank-normalised split R-hat, which is near 1 when the chains agree.")
+
+
+class Diagnostics(Result):
+    """Whether the draws can be trusted, judged on every parameter."""
+
+    reliable: bool = Field(
+        description="R-hat is at most 1.01, bulk and tail ESS are at least 400 and nothing diverged, "
+        "with allowance for chance among many parameters."
+    )
+    problems: list[str] = Field(description="What is wrong and what to try, in plain sentences. Empty when reliable.")
+    max_rhat: float | None
+    min_ess_bulk: float | None
+    min_ess_tail: float | None
+    divergences: int = Field(description="Kept transitions whose trajectory diverged.")
+
+
+class MarginalLikelihood(Result):
+    """The density of the observations under the model, with the parameters integrated out."""
+
+    log_marginal_likelihood: float | None = Field(description="A natural logarithm, with every constant kept.")
+    error: float | None = Field(description="Standard error of the logarithm.")
+    method: str = Field(examples=["bridge_sampling"])
+    reliable: bool = Field(description="Whether the estimate and its error can be trusted; `notes` says why not.")
+    improper_priors: list[str] = Field(
+        default=[], description="Parameters whose priors have no finite mass. Each leaves an arbitrary constant."
+    )
+    notes: list[str] = []
+
+
+class ModelDescription(Result):
+    """The part that each variable plays."""
+
+    parameters: list[str] = Field(description="Unknown variables, which the fit estimates.")
+    observed: list[str] = Field(description="Variables that have both a distribution and data.")
+    predicted: list[str] = Field(description="Random variables that no observation depends on, simulated forwards.")
+    method: str = Field(description="The engine that fits the model.", examples=["nuts"])
+    notes: list[str] = Field(default=[], description="Choices made for the user, and things worth knowing.")
+
+
+class ModelReport(ModelDescription):
+    """A model checked against its data, without sampling."""
+
+    code: str = Field(description="The model as a program.")
+    improper_priors: list[str] = Field(default=[], description="Parameters whose priors have no finite mass.")
+
+
+class FitReport(ModelDescription):
+    """A finished fit, without its draws."""
+
+    diagnostics: Diagnostics
+    summary: list[SummaryRow] = Field(description="The first 200 rows of parameters and scalar derived quantities.")
+    summary_complete: bool = Field(description="Whether no row was left out of `summary`.")
+    compile_s: float = Field(description="Seconds spent checking and compiling the model.")
+    sample_s: float = Field(description="Seconds spent in the engine: starting, warm-up, reruns and sampling.")
