@@ -88,7 +88,7 @@ class Frame:
         if op == "const":
             return expr.payload
         if op == "index":
-            return self._bound[expr.payload]
+            return self._variable(expr.payload)
         if op == "load":
             return self._load(expr)
         if op == "checked":
@@ -96,6 +96,11 @@ class Frame:
         if op == "routine":
             return self._routine(expr)
         return self._element(expr) if op == "element" else self._reduce(expr)
+
+    def _variable(self, identity: int) -> Any:
+        if identity in self._bound or self._outer is None:
+            return self._bound[identity]
+        return self._outer._variable(identity)
 
     def positions(self, args: Sequence[Expr], shape: Sequence[int]) -> tuple[Any, ...]:
         """Integer indexes, moved into range."""

@@ -189,6 +189,8 @@ def _range(op: str, args: tuple[Expr, ...], payload: Any) -> tuple[float, float,
         lower, upper = rule(*args) if rule else PRIMITIVES[op][2:]
         if op == "where":
             return lower, upper, args[1].whole and args[2].whole
+        if op == "floor" and args[0].op == "div":
+            return lower, upper, all(arg.whole for arg in args[0].args) and args[0].args[1].lower > 0
         return lower, upper, op in TESTS or (op in WHOLE_IF_ARGUMENTS_ARE and all(arg.whole for arg in args))
     if op == "const" and payload == payload:
         return payload, payload, payload.is_integer()
