@@ -1,0 +1,84 @@
+"""Metrics that minimise the Fisher divergence from the whitened posterior to the standard normal.
+
+They make the covariance of the draws equal that of their gradients (Seyboldt, Carlson and Carpenter 2026), which is
+exact for a Gaussian however few or poorly mixed the draws. Every estimate is made in the coordinates of the metric
+before, and shrinks towards that metric, so none assumes a scale.
+
+Positions and gradients are whitened and have the shape (copies, draws, dimension), one copy for each metric wanted.
+"""
+
+import numpy as np
+
+from bayesd.arrays import Floats
+from bayesd.engines.metric import Metric
+
+MAX_RANK = 16
+WORTHWHILE_STRETCH = 1.5
+
+
+def refit_dense(metric: Metric, positions: Floats, gradients: Floats) -> tuple[Metric, float]:
+    """A dense metric, and the largest factor by which it changes the length of an axis."""
+    mean, pull = _mean(positions), _mean(gradients)
+    axes = _balanced_axes(positions - mean, gradients - pull, prior_draws=1 + positions.shape[2] / 4)
+    centre = metric.points(mean + pull @ axes.mT @ axes)  # The mean gradient is a control variate for the mean.
+    return metric.composed(centre, axes), _largest_factor((axes * axes).sum(axis=2)) ** 0.5
+
+
+def refit_low_rank(
+    metric: Metric, positions: Floats, gradients: Floats, max_rank: int, rng: np.random.Generator
+) -> tuple[Metric, float]:
+    """A diagonal metric, stretched along the few directions that it fits worst, and the largest change of a scale."""
+    positions, gradients = metric.stretched(positions), metric.stretched(gradients, -1)
+    mean, pull = _mean(positions), _mean(gradients)
+    positions, gradients = positions - mean, gradients - pull
+    change = ((_sum_of_squares(positions) + 1) / (_sum_of_squares(gradients) + 1)) ** 0.25
+    fitted = Metric(metric.centre + metric.scale * mean, metric.scale * change)
+    if max_rank and len(positions) == 1:
+        basis, stretch = _worst_directions(positions[0] / change[0], gradients[0] * change[0], max_rank, rng)
+        if len(stretch):
+            fitted = fitted._replace(basis=basis[None], stretch=stretch[None, None])
+    return fitted._replace(centre=fitted.points(fitted.stretched(pull * change))), _largest_factor(change)
+
+
+def _mean(vectors: Floats) -> Floats:
+    weights: Floats = np.full((1, vectors.shape[1]), 1 / vectors.shape[1])
+    return weights @ vectors
+
+
+def _sum_of_squares(vectors: Floats) -> Floats:
+    return np.asarray(np.einsum("cnd,cnd->cd", vectors, vectors)[:, None])
+
+
+def _largest_factor(factors: Floats) -> float:
+    return float(max(factors.max(), 1 / factors.min()))
+
+
+def _balanced_axes(positions: Floats, gradients: Floats, prior_draws: float) -> Floats:
+    """Axes, as rows, along which centred positions and gradients have the same covariance."""
+    identity = np.eye(positions.shape[-1])
+    spread, steepness = positions.mT @ positions, gradients.mT @ gradients
+    # The share of the diagonal keeps both positive definite in floating point.
+    root = np.linalg.cholesky(spread + identity * (prior_draws + 1e-10 * spread))
+    values, directions = np.linalg.eigh(root.mT @ (steepness + identity * prior_draws) @ root)
+    floor = np.maximum(prior_draws**2, 1e-14 * values[..., -1:])
+    return np.asarray((root @ directions).mT * np.maximum(values, floor)[..., None] ** -0.25)
+
+
+def _worst_directions(
+    positions: Floats, gradients: Floats, max_rank: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Orthonormal directions that are worth stretching or shrinking, and by how much.
+
+    The difference of the two covariances is free of sampling noise wherever the metric is already right. Its leading
+    subspace comes from a few power iterations (Halko, Martinsson and Tropp 2011).
+    """
+    count, dimension = positions.shape
+    subspace = rng.standard_normal((dimension, min(max_rank + 4, dimension, count // 2)))
+    for _ in range(3):
+        subspace = np.linalg.qr(positions.T @ (positions @ subspace) - gradients.T @ (gradients @ subspace))[0]
+    axes = _balanced_axes(positions @ subspace, gradients @ subspace, prior_draws=1 + subspace.shape[1] / 4)
+    _, stretches, directions = np.linalg.svd(axes)
+    sizes = np.abs(np.log(stretches))
+    order = np.argsort(-sizes)[:max_rank]
+    kept = order[sizes[order] > np.log(WORTHWHILE_STRETCH)]
+    return directions[kept] @ subspace.T, stretches[kept]
