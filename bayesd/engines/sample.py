@@ -12,6 +12,7 @@ from bayesd.engines import basins, transition
 from bayesd.engines.chains import NEVER, NUTS, Chains
 from bayesd.engines.clock import Clock, OutOfTime
 from bayesd.engines.native import machine
+from bayesd.engines.native.state import MAX_DEPTH
 from bayesd.engines.target import Target
 from bayesd.engines.warmup import Warmup
 from bayesd.errors import FitError
@@ -23,6 +24,7 @@ Judge = Callable[[Floats, bool], bool]
 FIRST_DRAWS = 1000
 FEWEST_DRAWS = 4
 BLOCK_VALUES = 2**18  # Draws are made and mapped back in blocks of about this many numbers, which fit in cache.
+RUNAWAY_DEPTH = 4  # Long trees would be wasted on a fit that is already lost.
 RETRY_ACCEPTS = (0.9, 0.96, 0.99)
 
 
@@ -155,11 +157,11 @@ class KeptDraws:
         block = max(BLOCK_VALUES // (chains.count * chains.dimension), 50)
         chains.clock.report(Progress("sampling", self.count / wanted))
         positions = warmup.start()
+        depth = RUNAWAY_DEPTH if warmup.ran_away else MAX_DEPTH
+        limit = 1 if self._retries else NEVER
         while self.count < wanted:
             try:
-                chains.draw(
-                    positions, min(block, wanted - self.count), warmup.transition, 1 if self._retries else NEVER
-                )
+                chains.draw(positions, min(block, wanted - self.count), warmup.transition, depth, limit)
             finally:
                 positions = self._keep(chains.drawn())
             if self._retries and chains.records["divergences"].any():
