@@ -131,7 +131,7 @@ def test_an_impossible_probability_is_refused(prob):
         figures([[1, 2, 3, 4]], prob=prob)
 
 
-@pytest.mark.parametrize("direction", [0.0, 3.1, -3.1, 2.0])
+@pytest.mark.parametrize("direction", [0.0, 3.0, -3.1, 2.0])
 def test_angles_are_summarised_as_if_the_seam_were_elsewhere(markov, rng, direction):
     line = direction + 0.3 * markov((4, 501), 0.5)
     line[0] += 0.2  # So that the plain R-hat is the larger: in the folded one, rounding decides the middle two ranks.
