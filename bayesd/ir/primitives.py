@@ -1,11 +1,16 @@
 """The scalar operations that expressions are made of, and what each means in NumPy. Truth is 1.0, falsehood 0.0."""
 
 from collections.abc import Callable
-from math import inf, pi
+from functools import partial
+from math import inf, pi, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
+
+from bayesd.special import stirling, tails
+
+MATHS = stirling.Maths(np.where, np.log, np.log1p, special.gammaln, special.digamma)
 
 
 class Primitive(NamedTuple):
@@ -17,6 +22,16 @@ class Primitive(NamedTuple):
 
 def _test(function: Callable[..., Any]) -> Primitive:
     return Primitive(lambda *args: function(*args) * 1.0, 1, 0, 1)
+
+
+def _on_arrays(formula: Callable[..., Any], *args: Any) -> Any:
+    """As arrays, Python's floats divide by zero without raising."""
+    return formula(MATHS, *(np.asarray(arg, dtype=np.float64) for arg in args))
+
+
+def _each(function: Callable[..., float]) -> Callable[..., Any]:
+    vectorised = np.vectorize(function, otypes=[np.float64])
+    return lambda *args: vectorised(*(np.asarray(arg, dtype=np.float64) for arg in args))
 
 
 TESTS = {
@@ -58,17 +73,21 @@ PRIMITIVES: dict[str, Primitive] = TESTS | {
     "atan2": Primitive(np.arctan2, 60, -pi, pi),
     "lgamma": Primitive(special.gammaln, 100),
     "digamma": Primitive(special.digamma, 100),
-    "lbeta": Primitive(special.betaln, 300),
+    "lbeta": Primitive(partial(_on_arrays, stirling.lbeta), 500),
     # lgamma(x + n) - lgamma(x) for x > 0 and n >= 0, without the cancellation at large x.
-    "log_rising": Primitive(lambda x, n: np.where(n == 0, 0.0, special.gammaln(n) - special.betaln(x, n)), 200),
+    "log_rising": Primitive(partial(_on_arrays, stirling.log_rising), 300),
     "Phi": Primitive(special.ndtr, 70, 0, 1),
     "log_Phi": Primitive(special.log_ndtr, 110, -inf, 0),
     "inv_Phi": Primitive(special.ndtri, 200),
-    "log_i0e": Primitive(lambda x: np.log(special.i0e(x)), 300, -inf, 0),
+    "log_i0e": Primitive(_each(tails.log_i0e), 300, -inf, 0),
     # Logs of the regularised incomplete gamma functions of (a, x), and of the incomplete beta function of (a, b, x).
-    "log_gamma_p": Primitive(lambda a, x: np.log(special.gammainc(a, x)), 1000, -inf, 0),
-    "log_gamma_q": Primitive(lambda a, x: np.log(special.gammaincc(a, x)), 1000, -inf, 0),
-    "log_beta_inc": Primitive(lambda a, b, x: np.log(special.betainc(a, b, x)), 1500, -inf, 0),
+    "log_gamma_p": Primitive(_each(tails.log_gamma_p), 1000, -inf, 0),
+    "log_gamma_q": Primitive(_each(tails.log_gamma_q), 1000, -inf, 0),
+    "log_beta_inc": Primitive(_each(tails.log_beta_inc), 1500, -inf, 0),
     # The log cdf at z of the standard skew normal with the given shape.
-    "log_skew_Phi": Primitive(lambda z, shape: np.log(special.ndtr(z) - 2 * special.owens_t(z, shape)), 1500, -inf, 0),
+    "log_skew_Phi": Primitive(_each(tails.log_skew_Phi), 1500, -inf, 0),
+    # Only derivatives hold these: the slopes of log_rising in x, of log_Phi and of log_i0e.
+    "digamma_rise": Primitive(partial(_on_arrays, stirling.digamma_rise), 300, 0),
+    "log_Phi_slope": Primitive(lambda z: sqrt(2 / pi) / special.erfcx(-z / sqrt(2)), 90, 0),
+    "log_i0e_slope": Primitive(_each(tails.log_i0e_slope), 500, -1, 1),
 }

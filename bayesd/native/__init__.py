@@ -1,0 +1,1 @@
+"""Native numerics for the compiler: LLVM for this processor, vector functions and matrix routines."""
