@@ -9,12 +9,13 @@ from bayesd.distributions.arguments import Bound, Positive, Real
 from bayesd.distributions.base import Centre, Scalar, in_order
 from bayesd.distributions.drawing import Batch, Drawn
 from bayesd.distributions.family import declare
-from bayesd.distributions.requirements import Requirement
+from bayesd.distributions.requirements import Requirement, positive
 from bayesd.distributions.support import INF, NEG_INF, UNIT_INTERVAL, Support, higher, is_finite, lesser
 from bayesd.distributions.tails import Tails, beta_tails
 from bayesd.errors import InputError
 from bayesd.ir.expr import TRUE, ZERO, Expr
 from bayesd.ir.functions import lbeta, log, log1p, sqrt, where
+from bayesd.ir.tensor import Tensor
 
 
 @declare("beta")
@@ -115,9 +116,8 @@ class Jeffreys(Level):
     lower = ZERO
     upper = INF
 
-    @property
-    def excludes_bounds(self) -> bool:  # type: ignore[override]
-        return self.lower is ZERO
+    def contains(self, x: Tensor) -> list[Requirement]:
+        return positive(x, self._a_value) + super().contains(x)
 
     def expressions(self) -> list[Expr]:
         return [self.lower, self.upper]

@@ -22,6 +22,7 @@ class Form:
 
     distribution: type[Distribution]
     family: type[Family]
+    by_name: frozenset[str]  # Arguments that select this form, because an earlier one has another in their place.
 
     @property
     def defaults(self) -> dict[str, Expr]:
@@ -29,8 +30,8 @@ class Form:
         return {name: given[name] for name in self.distribution.domains if name in given}
 
     def __str__(self) -> str:
-        defaults = self.defaults
-        names = [f"{name}={defaults[name]!r}" if name in defaults else name for name in self.distribution.domains]
+        endings = dict.fromkeys(self.by_name, "=") | {name: f"={value!r}" for name, value in self.defaults.items()}
+        names = [name + endings.get(name, "") for name in self.distribution.domains]
         return f"{self.distribution.name}({', '.join(names + ['d1, d2, ...'] * self.family.variadic)})"
 
 
@@ -49,7 +50,9 @@ def declare(name: str, family: type[Family] | None = None) -> Callable[[Declared
             for extra in get_args(annotation)
             if isinstance(extra, Domain)
         }
-        DECLARATIONS.setdefault(name, []).append(Form(distribution, family or Family))
+        forms = DECLARATIONS.setdefault(name, [])
+        places = zip(distribution.domains, forms[0].distribution.domains if forms else (), strict=False)
+        forms.append(Form(distribution, family or Family, frozenset(ours for ours, first in places if ours != first)))
         return distribution
 
     return register
@@ -128,7 +131,7 @@ class Family:
             raise InputError(f"{what} must be numbers, but it is text.")
         if domain.repeats_scalar and not argument.rank:
             return
-        if argument.rank < domain.rank:
+        if argument.rank < domain.rank or (domain.rank == 2 and argument.shape[-1] is not argument.shape[-2]):
             wanted = "a vector (`rep(x, K)` repeats a number)" if domain.rank == 1 else "a square matrix"
             raise InputError(f"{what} must be {wanted}, but it is {describe(argument.shape)}.")
         leading = argument.rank - domain.rank

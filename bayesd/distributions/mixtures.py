@@ -110,7 +110,7 @@ class ScalarMixture(Mixture, Scalar):
     def _conditions(self, x: Tensor) -> tuple[list[Requirement], list[Expr]]:
         """What every component asks of x, and what each asks besides."""
         asked = [component.contains(x) for component in self.components]
-        common = set.intersection(*({requirement.holds for requirement in own} for own in asked))
+        common = set.intersection(*({requirement.holds for requirement in own} for own in asked)) - {FALSE}
         besides = [all_hold(requirement for requirement in own if requirement.holds not in common) for own in asked]
         return [requirement for requirement in asked[0] if requirement.holds in common], besides
 
@@ -160,6 +160,14 @@ class WithZeros(Scalar):
         """The log probability that `d` itself gives zero."""
         return only_where(self.d.has_mass_at(ZERO), lambda: self.d._log_density(ZERO))
 
+    def _log_elsewhere(self, x: Expr) -> Expr:
+        inner = self.d.support
+        # A discrete parameter ranges over the whole support, which takes in any gap between zero and `d`.
+        has_gap = inner.kind == "integer" and (inner.lower.upper > 1 or inner.upper.lower < -1)
+        return self._log_share() + only_where(
+            self.d.has_mass_at(x) if has_gap else TRUE, lambda: self.d._log_density(x)
+        )
+
     @property
     def support(self) -> Support:
         inner = self.d.support
@@ -195,7 +203,7 @@ class ZeroInflated(WithZeros):
     def _log_density(self, x: Expr) -> Expr:
         own = self._log_own_zero()
         at_zero = log_add_all([log(self.p_zero), own if own is NEG_INF else self._log_share() + own])
-        return where(equal(x, 0), at_zero, self._log_share() + self.d._log_density(x))
+        return where(equal(x, 0), at_zero, self._log_elsewhere(x))
 
 
 @declare("hurdle")
@@ -211,7 +219,7 @@ class Hurdle(WithZeros):
         return [Requirement(self._log_own_zero() < 0, self._log_own_zero(), text)]
 
     def _log_density(self, x: Expr) -> Expr:
-        return where(equal(x, 0), log(self.p_zero), self._log_share() + self.d._log_density(x))
+        return where(equal(x, 0), log(self.p_zero), self._log_elsewhere(x))
 
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         if self._log_own_zero() is NEG_INF:

@@ -16,8 +16,8 @@ from bayesd.distributions.family import Family, axes, declare
 from bayesd.distributions.requirements import Requirement, all_hold
 from bayesd.distributions.support import Support
 from bayesd.errors import InputError
-from bayesd.ir.expr import TRUE, ZERO, Expr, extent, index, lift
-from bayesd.ir.functions import certain, equal, lgamma, smallest, total, where
+from bayesd.ir.expr import ZERO, Expr, extent, index, lift
+from bayesd.ir.functions import lgamma, total
 from bayesd.ir.tensor import Shape, Tensor
 from bayesd.ir.traverse import substitute
 
@@ -69,28 +69,21 @@ class Ordered(Distribution):
     def support(self) -> Support:
         return Support("ordered", self.d(ZERO).support.lower, self.d(self.size - 1).support.upper)
 
-    def _at(self, general: Expr, k: Expr) -> Expr:
-        return substitute(general, {self._position: k})
-
     def expressions(self) -> list[Expr]:
-        return [self._summed(expr) for expr in self._general.expressions()]
+        def summed(general: Expr) -> Expr:
+            return total(self.size, lambda k: substitute(general, {self._position: k}))
 
-    def _summed(self, general: Expr) -> Expr:
-        return total(self.size, lambda k: self._at(general, k)) if self._position.payload in general.free else general
+        return [summed(expr) if self._position.payload in expr.free else expr for expr in self._general.expressions()]
 
-    def _for_every_element(self, general: Requirement) -> Requirement:
-        if self._position.payload not in general.holds.free | general.subject.free:
-            return general
-        first_to_fail = smallest(self.size, lambda k: where(self._at(general.holds, k), self.size - 1, k))
-        holds = TRUE if certain(general.holds) else equal(self._summed(~general.holds), 0)
-        return general._replace(holds=holds, subject=self._at(general.subject, first_to_fail))
+    def _for_every_element(self, requirements: list[Requirement]) -> list[Requirement]:
+        return [must.over(self._position, general) for general in requirements]
 
     def _joint_requirements(self) -> list[Requirement]:
-        return list(map(self._for_every_element, self._general.requirements()))
+        return self._for_every_element(self._general.requirements())
 
     def contains(self, x: Tensor) -> list[Requirement]:
-        inside = self._general.contains(x.part(self._position))
-        return [*map(self._for_every_element, inside), *must.increasing(x, self._a_value)]
+        inside = self._for_every_element(self._general.contains(x.part(self._position)))
+        return inside + must.increasing(x, self._a_value)
 
     def log_density(self, x: Tensor) -> Expr:
         support = self._general.support

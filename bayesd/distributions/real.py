@@ -203,5 +203,5 @@ class SkewNormal(LocationScale):
         return Tails(apply("log_skew_Phi", z, self.shape), apply("log_skew_Phi", -z, -self.shape))
 
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
-        z, judge = rng.standard_normal((2, batch.count))
+        z, judge = rng.standard_normal(batch.count), rng.standard_normal(batch.count)
         return np.where(judge < batch(self.shape) * z, z, -z)

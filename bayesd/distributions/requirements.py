@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from bayesd.ir import tensor
-from bayesd.ir.expr import TRUE, Expr
-from bayesd.ir.functions import certain, equal, floor, maximum, minimum, smallest, sqrt, square, total, where
-from bayesd.ir.tensor import Tensor
+from bayesd.ir.expr import TRUE, Expr, index
+from bayesd.ir.functions import certain, equal, floor, smallest, sqrt, square, total, where
+from bayesd.ir.tensor import Shape, Tensor
 from bayesd.ir.traverse import substitute
 
 TOLERANCE = 1e-6  # On sums, symmetry and unit diagonals: loose enough for data printed to seven digits.
@@ -31,24 +32,37 @@ def all_hold(requirements: Iterable[Requirement]) -> Expr:
     return condition
 
 
-def each(x: Tensor, test: Callable[[Expr], Expr], text: str, data_only: bool = False) -> list[Requirement]:
-    """That every element passes a test. The subject of a vector is its first element to fail."""
-    element, variables = x.general()
-    passes = test(element)
-    if passes is TRUE or (x.rank and certain(passes)):
-        return []
-    if x.rank == 1:
-        last = x.shape[0] - 1
-        first_to_fail = smallest(x.shape[0], lambda k: where(test(x.at(k)), last, k))
-        element = substitute(element, {variables[0]: first_to_fail})
-    elif x.rank:
-        element = x.map(lambda value: where(test(value), 0, value)).reduce()
-    holds = equal(x.map(lambda value: ~test(value)).reduce(), 0) if x.rank else passes
-    return [Requirement(holds, element, text, data_only)]
+def everywhere(shape: Shape, requirement: Callable[..., Requirement]) -> list[Requirement]:
+    """That `requirement(*position)` holds at every position. The subject is that of the first one to fail."""
+    if not shape:
+        only = requirement()
+        return [] if only.holds is TRUE else [only]
+    position = index(shape[0])
+    found = everywhere(shape[1:], partial(requirement, position))
+    return [over(position, general) for general in found if not certain(general.holds)]
+
+
+def over(position: Expr, general: Requirement) -> Requirement:
+    """A requirement for every value of a loop variable."""
+    if position.payload not in general.holds.free | general.subject.free:
+        return general
+    size = position.args[0]
+
+    def holds(k: Expr) -> Expr:
+        return substitute(general.holds, {position: k})
+
+    first_to_fail = smallest(size, lambda k: where(holds(k), size - 1, k))
+    subject = substitute(general.subject, {position: first_to_fail})
+    return general._replace(holds=equal(total(size, lambda k: ~holds(k)), 0), subject=subject)
 
 
 def _every_element(test: Callable[[Expr], Expr], must: str, data_only: bool = False) -> Check:
-    return lambda x, what: each(x, test, f"{what} must {must}", data_only)
+    def check(x: Tensor, what: str) -> list[Requirement]:
+        return everywhere(
+            x.shape, lambda *at: Requirement(test(x.at(*at)), x.at(*at), f"{what} must {must}", data_only)
+        )
+
+    return check
 
 
 finite = _every_element(lambda x: abs(x) < math.inf, "be finite", data_only=True)
@@ -66,23 +80,28 @@ def sums_to_one(x: Tensor, what: str) -> list[Requirement]:
 
 
 def increasing(x: Tensor, what: str) -> list[Requirement]:
-    steps = Tensor([maximum(x.shape[0] - 1, 0)], lambda k: x.at(k + 1) - x.at(k))
-    return [] if steps.shape[0].number == 0 else each(steps, lambda step: step > 0, f"{what} must increase")
+    def step(k: Expr) -> Requirement:
+        return Requirement(x.at(k) < x.at(k + 1), x.at(k + 1), f"{what} must increase")
+
+    return [] if x.shape[0].upper <= 1 else everywhere((x.shape[0] - 1,), step)
 
 
-@lru_cache(maxsize=16)
+_factors: WeakKeyDictionary[Tensor, Tensor] = WeakKeyDictionary()
+
+
 def factor(matrix: Tensor) -> Tensor:
     """The Cholesky factor, as one node however many instances and checks ask for it."""
-    return tensor.cholesky(matrix)
+    if matrix not in _factors:
+        _factors[matrix] = tensor.cholesky(matrix)
+    return _factors[matrix]
 
 
 def diagonal(matrix: Tensor) -> Tensor:
     return Tensor(matrix.shape[:1], lambda k: matrix.at(k, k))
 
 
-def _negligible(errors: Tensor, subject: Tensor, text: str) -> list[Requirement]:
-    holds = all_hold(each(errors, lambda error: abs(error) <= TOLERANCE, text))
-    return [Requirement(holds, subject.reduce(smallest), text, data_only=True)]
+def _negligible(x: Tensor, error: Callable[..., Expr], text: str) -> list[Requirement]:
+    return everywhere(x.shape, lambda *at: Requirement(abs(error(*at)) <= TOLERANCE, x.at(*at), text, data_only=True))
 
 
 def symmetric(x: Tensor, what: str) -> list[Requirement]:
@@ -90,7 +109,7 @@ def symmetric(x: Tensor, what: str) -> list[Requirement]:
         scale = sqrt(abs(x.at(i, i))) * sqrt(abs(x.at(j, j)))
         return where(equal(x.at(i, j), x.at(j, i)), 0, (x.at(i, j) - x.at(j, i)) / scale)
 
-    return _negligible(Tensor(x.shape, relative_gap), x, f"{what} must be symmetric")
+    return _negligible(x, relative_gap, f"{what} must be symmetric")
 
 
 def positive_definite(x: Tensor, what: str) -> list[Requirement]:
@@ -101,8 +120,7 @@ def positive_definite(x: Tensor, what: str) -> list[Requirement]:
 
 
 def lower_triangular(x: Tensor, what: str) -> list[Requirement]:
-    above = Tensor(x.shape, lambda i, j: where(j > i, minimum(abs(x.at(i, j) / x.at(i, i)), 1), 0))
-    return _negligible(above, x, f"{what} must be lower triangular")
+    return _negligible(x, lambda i, j: where(j > i, x.at(i, j) / x.at(i, i), 0), f"{what} must be lower triangular")
 
 
 def positive_diagonal(x: Tensor, what: str) -> list[Requirement]:
@@ -110,12 +128,12 @@ def positive_diagonal(x: Tensor, what: str) -> list[Requirement]:
 
 
 def unit_diagonal(x: Tensor, what: str) -> list[Requirement]:
-    return _negligible(diagonal(x).map(lambda value: value - 1), x, f"{what} must have ones on its diagonal")
+    return _negligible(diagonal(x), lambda k: x.at(k, k) - 1, f"{what} must have ones on its diagonal")
 
 
 def unit_rows(x: Tensor, what: str) -> list[Requirement]:
-    excess = Tensor(x.shape[:1], lambda i: total(x.shape[1], lambda j: square(x.at(i, j))) - 1)
-    return _negligible(excess, x, f"{what} must have rows of length 1")
+    lengths = Tensor(x.shape[:1], lambda i: sqrt(x.part(i).map(square).reduce()))
+    return _negligible(lengths, lambda i: lengths.at(i) - 1, f"{what} must have rows of length 1")
 
 
 def check_all(checks: Iterable[Check], x: Tensor, what: str) -> list[Requirement]:

@@ -1,5 +1,6 @@
-"""Truncation and censoring. A bound of a discrete distribution belongs to what is kept, or to the tail it censors."""
+"""Truncation and censoring. A bound belongs to the part that is kept, or to the tail that it censors."""
 
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -81,7 +82,7 @@ class Truncated(Windowed):
         bound = self.upper if self.lower is NEG_INF else self.lower
         text = f"the bounds of `truncated` must leave `{self.d.name}` some probability"
         ordered = in_order(self.name, self.lower, self.upper, may_meet=not self.d.support.continuous)
-        return [*ordered, Requirement(self._log_mass() > NEG_INF, bound, text)]
+        return [*ordered, Requirement(self._log_mass() >= -sys.float_info.max, bound, text)]
 
     def contains(self, x: Tensor) -> list[Requirement]:
         inner = self.d.contains(x)
@@ -148,7 +149,7 @@ class CensoredAtBounds(Windowed):
 
 @declare("censored")
 class CensoredByFlags(Scalar):
-    """The flags say how a value was recorded, so they change its density and nothing else."""
+    """A flagged value counts as F(x) or 1 - F(x), as in brms. Flags change the density and nothing else."""
 
     d: Inner
     left: Flag = FALSE
@@ -157,9 +158,6 @@ class CensoredByFlags(Scalar):
     @property
     def support(self) -> Support:
         return self.d.support
-
-    def expressions(self) -> list[Expr]:
-        return self.d.expressions()
 
     def _joint_requirements(self) -> list[Requirement]:
         return [Requirement(~(self.left & self.right), self.left, "a value cannot be censored both left and right")]
@@ -171,7 +169,7 @@ class CensoredByFlags(Scalar):
         return self.left | self.right | self.d.has_mass_at(x)
 
     def _log_density(self, x: Expr) -> Expr:
-        low, high = self.d.log_cdf(x), self.d.log_tails(x, strict=True).above
+        low, high = self.d.log_tails(x)
         return where(self.left, low, where(self.right, high, self.d._log_density(x)))
 
     def log_tails(self, x: Expr, strict: bool = False) -> Tails:
