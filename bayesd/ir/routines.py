@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import blas
 
-from bayesd.arrays import Floats
+from bayesd.arrays import Flags, Floats
 
 
 def _each(function: Callable[..., Floats], like: Floats, *stacks: Floats) -> Floats:
@@ -18,9 +19,39 @@ def _each(function: Callable[..., Floats], like: Floats, *stacks: Floats) -> Flo
         return np.concatenate([_each(function, like[half], *(stack[half] for stack in stacks)) for half in halves])
 
 
+def _spoil(results: Floats, failed: Flags) -> Floats:
+    results[failed] = np.nan
+    return results
+
+
+def _columns(right: Floats) -> Floats:
+    return right if right.ndim == 3 else right[..., None]
+
+
+def _cholesky(matrices: Floats) -> Floats:
+    """Some builds of LAPACK pass a NaN pivot, which then shows in the last one."""
+    factors = _each(np.linalg.cholesky, matrices, matrices)
+    return _spoil(factors, np.isnan(factors[:, -1:, -1:]).any(axis=(1, 2)))
+
+
+def _substitute(factors: Floats, right: Floats, transposed: bool) -> Floats:
+    """Python loops over the stack or over the rows, whichever are fewer."""
+    result, size = _columns(right).copy(), factors.shape[1]
+    diagonals = np.diagonal(factors, axis1=1, axis2=2)
+    if len(factors) < size and result.size:
+        for factor, columns in zip(factors, result, strict=True):  # BLAS sees the transpose of each.
+            columns[:] = blas.dtrsm(1.0, factor.T, columns.T, side=1, lower=0, trans_a=transposed).T
+    else:
+        for i in reversed(range(size)) if transposed else range(size):
+            solved = slice(i + 1, None) if transposed else slice(i)
+            weights = factors[:, solved, i] if transposed else factors[:, i, solved]
+            result[:, i] -= np.einsum("sk,skj->sj", weights, result[:, solved])
+            result[:, i] /= diagonals[:, i, None]
+    return _spoil(result, np.any(diagonals == 0, axis=1)).reshape(right.shape)
+
+
 def _solve(matrices: Floats, right: Floats) -> Floats:
-    columns = right.reshape(*right.shape[:2], -1)
-    return _each(np.linalg.solve, columns, matrices, columns).reshape(right.shape)
+    return _each(np.linalg.solve, _columns(right), matrices, _columns(right)).reshape(right.shape)
 
 
 def _log_det(matrices: Floats) -> Floats:
@@ -28,13 +59,19 @@ def _log_det(matrices: Floats) -> Floats:
     return np.where(sign < 0, np.nan, magnitude)
 
 
+def _eigenvalues(matrices: Floats) -> Floats:
+    """Given a NaN, LAPACK can return numbers that look plausible."""
+    values = _each(np.linalg.eigvalsh, np.diagonal(matrices, axis1=1, axis2=2), matrices)
+    return _spoil(values, ~np.isfinite(np.tril(matrices)).all(axis=(1, 2)))
+
+
 ROUTINES: dict[str, Callable[..., Floats]] = {
-    "cholesky": lambda a: _each(np.linalg.cholesky, a, a),
-    "solve_lower": lambda a, b: _solve(np.tril(a), b),
-    "solve_lower_transposed": lambda a, b: _solve(np.tril(a).swapaxes(1, 2), b),
+    "cholesky": _cholesky,
+    "solve_lower": lambda a, b: _substitute(a, b, transposed=False),
+    "solve_lower_transposed": lambda a, b: _substitute(a, b, transposed=True),
     "solve": _solve,
     "det": np.linalg.det,
     "log_det": _log_det,
-    "eigenvalues": lambda a: _each(np.linalg.eigvalsh, a[:, 0], a),
+    "eigenvalues": _eigenvalues,
     "cumsum": lambda x: np.cumsum(x, axis=1),
 }
