@@ -108,6 +108,16 @@ class Chains:
         """The positions from the last job, as far as every chain came. They last until the next job."""
         return self._recorded(0)[:, : self.records["recorded"].min()]
 
+    def export(self, points: Floats, offset: int) -> int:
+        """Write those draws into `points` (dimension, chains, draws) and return their number. Under four are dropped."""
+        count = self.drawn().shape[1]
+        if count < LANES:
+            return 0
+        if points.shape[0] != self.dimension or points.shape[1] > self.count or points.shape[2] < offset + count:
+            raise ValueError(f"{count} draws at {offset} do not fit in {points.shape}")
+        machine.export(self._address, count, points, offset)
+        return count
+
     def _recorded(self, vector: int) -> Floats:
         return self._draws[:, :, vector, : self.dimension]
 

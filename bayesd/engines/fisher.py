@@ -28,16 +28,19 @@ def refit_low_rank(
     metric: Metric, positions: Floats, gradients: Floats, max_rank: int, rng: np.random.Generator
 ) -> tuple[Metric, float]:
     """A diagonal metric, stretched along the few directions that it fits worst, and the largest change of a scale."""
-    positions, gradients = metric.stretched(positions), metric.stretched(gradients, -1)
     mean, pull = _mean(positions), _mean(gradients)
     positions, gradients = positions - mean, gradients - pull
-    change = ((_sum_of_squares(positions) + 1) / (_sum_of_squares(gradients) + 1)) ** 0.25
-    fitted = Metric(metric.centre + metric.scale * mean, metric.scale * change)
+    # Measured with the old stretches in place, or a long direction would inflate every scale that it touches.
+    rescale = ((_sum_of_squares(positions) + 1) / (_sum_of_squares(gradients) + 1)) ** 0.25
+    fitted, change = Metric(metric.points(mean), metric.scale * rescale), _largest_factor(rescale)
     if max_rank and len(positions) == 1:
-        basis, stretch = _worst_directions(positions[0] / change[0], gradients[0] * change[0], max_rank, rng)
+        positions, gradients = metric.stretched(positions) / rescale, metric.stretched(gradients, -1) * rescale
+        basis, stretch = _worst_directions(positions[0], gradients[0], max_rank, rng)
         if len(stretch):
             fitted = fitted._replace(basis=basis[None], stretch=stretch[None, None])
-    return fitted._replace(centre=fitted.points(fitted.stretched(pull * change))), _largest_factor(change)
+            old_lengths = np.linalg.norm(metric.stretched(basis * rescale, -1), axis=2)
+            change = max(change, _largest_factor(stretch * old_lengths) / WORTHWHILE_STRETCH)
+    return fitted._replace(centre=fitted.points(fitted.whitened_gradients(metric.target_gradients(pull)))), change
 
 
 def _mean(vectors: Floats) -> Floats:
@@ -76,7 +79,7 @@ def _worst_directions(
     subspace = rng.standard_normal((dimension, min(max_rank + 4, dimension, count // 2)))
     for _ in range(3):
         subspace = np.linalg.qr(positions.T @ (positions @ subspace) - gradients.T @ (gradients @ subspace))[0]
-    axes = _balanced_axes(positions @ subspace, gradients @ subspace, prior_draws=1 + subspace.shape[1] / 4)
+    axes = _balanced_axes(positions @ subspace, gradients @ subspace, prior_draws=1e-6)
     _, stretches, directions = np.linalg.svd(axes)
     sizes = np.abs(np.log(stretches))
     order = np.argsort(-sizes)[:max_rank]

@@ -82,6 +82,7 @@ def precompile() -> None:
     entries: list[tuple[Any, tuple[Any, ...]]] = [
         (machine.begin, (types.int64,)),
         (machine.advance, (types.int64, types.int64)),
+        (machine.export, (types.int64, types.int64, types.float64[:, :, ::1], types.int64)),
         (machine.evaluate_rows, (types.int64, types.int64, arrays, arrays)),
     ]
     for function, signature in entries:
@@ -103,7 +104,7 @@ class KeptDraws:
         return np.ascontiguousarray(self._room[:, :, : self.count])
 
     def collect(self, judge: Judge, max_draws: int) -> None:
-        wanted = self.settings.draws or min(FIRST_DRAWS, max_draws)
+        wanted = self.settings.draws or max(min(FIRST_DRAWS, max_draws), FEWEST_DRAWS)
         if self.warmup.ran_away:
             self.problems.append(
                 "The chains ran off towards infinity, so the posterior is probably improper. Give every parameter "
@@ -116,7 +117,7 @@ class KeptDraws:
                 self._start_afresh()
             if self.problems or (self.settings.draws is None and judge(self.points, bool(disagreements))):
                 return
-            if self.settings.draws is not None or wanted >= max_draws:
+            if self.settings.draws is not None or wanted + FEWEST_DRAWS > max_draws:
                 break
             disagreements.append(basins.disagreement(self.points))
             if len(disagreements) >= 3 and disagreements[-1] > max(0.1, 0.5 * disagreements[-3]):
@@ -152,42 +153,36 @@ class KeptDraws:
     def _extend(self, wanted: int) -> bool:
         """Draw until there are `wanted` a chain. Returns false at a divergence that calls for a fresh start."""
         chains, warmup = self.chains, self.warmup
-        before, self._room = self._room, np.empty((*self._room.shape[:2], wanted))
-        self._room[:, :, : self.count] = before[:, :, : self.count]
-        block = max(BLOCK_VALUES // (chains.count * chains.dimension), 50)
-        chains.clock.report(Progress("sampling", self.count / wanted))
-        positions = warmup.start()
+        if self._room.shape[2] != wanted:
+            before, self._room = self._room, np.empty((*self._room.shape[:2], wanted))
+            self._room[:, :, : self.count] = before[:, :, : self.count]
+        block = max(BLOCK_VALUES // (chains.count * chains.dimension) // 8, 8) * 8
         depth = RUNAWAY_DEPTH if warmup.ran_away else MAX_DEPTH
         limit = 1 if self._retries else NEVER
-        while self.count < wanted:
+        chains.clock.report(Progress("sampling", self.count / wanted))
+        positions, diverged = warmup.start(), False
+        while (left := wanted - self.count) and not diverged:
             try:
-                chains.draw(positions, min(block, wanted - self.count), warmup.transition, depth, limit)
+                chains.draw(positions, left if left < block + FEWEST_DRAWS else block, warmup.transition, depth, limit)
             finally:
-                positions = self._keep(chains.drawn())
-            if self._retries and chains.records["divergences"].any():
-                return False
+                self.count += chains.export(self._room, self.count)
+                self.divergences += int(chains.records["divergences"][: self.settings.chains].sum())
+            diverged = chains.records["divergences"].sum() >= limit
+            positions = chains.drawn() if chains.drawn().size else positions
             chains.clock.progress = Progress("sampling", self.count / wanted)
-        return True
-
-    def _keep(self, positions: Floats) -> Floats:
-        if count := positions.shape[1]:
-            points = self.warmup.metric.points(positions)
-            self._room[:, :, self.count : self.count + count] = points[: self.settings.chains].transpose(2, 0, 1)
-            self.count += count
-            self.warmup.recent = points
-        self.divergences += int(self.chains.records["divergences"][: self.settings.chains].sum())
-        return positions
+        if positions.shape[1] >= FEWEST_DRAWS:
+            warmup.recent = warmup.metric.points(positions[:, -32:])
+        return not diverged
 
     def _start_afresh(self) -> None:
         warmup = self.warmup
         self.count = self.divergences = 0
         warmup.target_accept = self._retries.pop(0)
-        warmup.transition = NUTS
         warmup.steps *= 0.7
         if self.chains.target.tunable:
             warmup.retune()
         warmup.window(50)
-        warmup.window(50)
+        warmup.finish(trials=1)
         warmup.notes.append(
             f"A trajectory diverged, so the sampler was tuned again with a target acceptance of "
             f"{warmup.target_accept} and the kept draws were started afresh."

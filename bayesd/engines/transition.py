@@ -1,31 +1,71 @@
-"""The choice between NUTS alone and cheaper flights with NUTS mixed in."""
+"""The choice between NUTS alone and cheaper flights with NUTS mixed in.
+
+NUTS spends about half its gradients on finding a length and on points that it does not choose. Once the posterior is
+well whitened the length is known, and a flight of that length gives about twice the effective draws for the work.
+"""
 
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from bayesd.engines.chains import Transition
 
-ANGLE = 2.0  # Past a quarter turn, successive draws are anticorrelated; nearer a half turn, their squares stop mixing.
+ANGLE = 2.15  # Past a quarter turn, successive draws are anticorrelated; nearer a half turn their squares stop mixing.
 TREE_PERIOD = 10
-GOOD_ACCEPTANCE = 0.8
+LONGEST_TREE = 12.0  # In radians. Longer trees mean scales so unequal that no one length suits them.
+ONE_STEP_MISFIT = 0.7
+ONE_STEP_REJECTION = 0.15  # More suggests tails heavier than a Gaussian's, where a flight blind to the gradient sticks.
+WORST_REJECTION = 0.15
+LOSS_PER_REJECTION = 7.0  # Effective draws fall roughly as 1 / (1 + this * rejection rate).
 
 
-def flights(steps: int) -> Transition:
-    return Transition(TREE_PERIOD, steps, 0, 2 * math.tan(ANGLE / steps / 2))
+class Trees(NamedTuple):
+    """What warm-up has learnt from its last trees."""
+
+    step: float
+    leaves: float
+    rejection: float
+    widest: float  # The largest standard deviation along a whitened axis.
+
+    @property
+    def angle(self) -> float:
+        return angle_of(self.step)
 
 
-def candidates(misfit: float) -> Iterator[Transition]:
-    """Transitions worth a trial, cheapest first, given the squared distance of gradients from a standard normal's."""
-    if misfit < 1:
-        yield flights(1)
-    if misfit < 5:
-        yield flights(2)
-        yield flights(3)
+def angle_of(step: float) -> float:
+    return 2 * math.atan(step / 2)
+
+
+def flights(steps: int, length: float) -> Transition:
+    return Transition(TREE_PERIOD, steps, steps // 4, 2 * math.tan(length / steps / 2))
+
+
+def one_step_pays(rejection: float, overhead: float) -> bool:
+    """Whether flights of one step beat those of two, which are seldom rejected where this question arises.
+
+    `overhead` is the rest of the run's cost, in gradient calls for each kept draw.
+    """
+    return rejection < ONE_STEP_REJECTION and _cost(1, rejection, overhead) < _cost(2, rejection / 4, overhead)
+
+
+def best_flights(length: float, angle: float, rejection: float, overhead: float, worst: float) -> Transition:
+    """The most efficient flights of a length, given the rejection rate at steps of some angle: it goes as its square."""
+
+    def rejection_at(steps: int) -> float:
+        return rejection * (length / steps / angle) ** 2
+
+    fewest = max(2, math.ceil(length / 1.2), math.ceil(length / angle * math.sqrt(rejection / worst)))
+    return flights(
+        min(range(fewest, 3 * fewest), key=lambda steps: _cost(steps, rejection_at(steps), overhead)), length
+    )
+
+
+def _cost(steps: int, rejection: float, overhead: float) -> float:
+    return (steps + overhead) * (1 + LOSS_PER_REJECTION * rejection)
 
 
 def describe(transition: Transition) -> str:
-    steps = "1 gradient" if transition.flight_steps == 1 else f"{transition.flight_steps} gradients"
+    steps = "1 gradient" if transition.flight_steps == 1 else f"about {transition.flight_steps} gradients"
     return (
-        f"The posterior is close to Gaussian, so most draws come from split HMC with {steps} each and a Metropolis "
-        f"test, which is exact; one in {transition.tree_period} comes from NUTS."
+        f"After whitening, the posterior is close enough to Gaussian that most draws come from split HMC with {steps} "
+        f"each and a Metropolis test, which is exact. One draw in {transition.tree_period} comes from NUTS."
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesd.arrays import Floats
+from bayesd.arrays import LANES, Floats
 from bayesd.engines import basins, fisher, transition
 from bayesd.engines.approach import CLIMB_CALLS, Foothold, approach, climb, find_starts, scatter
 from bayesd.engines.chains import NUTS, Chains, Transition
@@ -15,8 +15,13 @@ WINDOW_VALUES = 2**25  # The most numbers that the positions of one window may h
 TRIAL = 30
 RETUNE_DRAWS = 48
 SETTLED_CHANGE = 1.6
+UPHEAVAL, RUNAWAY_UPHEAVALS = 10, 6  # A metric that changes so much in so many windows running has no limit to find.
 NEAR_GAUSSIAN = 0.3
 DEFAULT_ACCEPT = 0.8
+FINE_GAIN = 0.4
+
+# Costs in the target's unit, vector operations: of the Python around a whole run and around one window.
+RUN_COST, WINDOW_COST = 6e6, 3e5
 
 
 class Warmup:
@@ -36,21 +41,31 @@ class Warmup:
         self.apart = False
         self.ran_away = False
         self.notes: list[str] = []
+        self._trees = transition.Trees(1.0, np.inf, 1.0, 1.0)
+        self._call_cost = chains.target.cost + 400 + 60 * dimension  # With the sampler's own work.
+        # Where draws are cheaper than the work between windows, windows may as well be long.
+        self._shortest = 0 if length is not None else int(WINDOW_COST / self._call_cost / 5)
+        self._trial = max(TRIAL, self._shortest)
 
     def run(self) -> None:
         self._approach()
-        budget = sum(WINDOWS) if self.length is None else self.length - min(self.length // 4, TRIAL)
-        index = 0
+        trials = 2 if self.length is None else min(self.length // (3 * TRIAL), 2)
+        budget = sum(WINDOWS) if self.length is None else self.length - trials * TRIAL
+        index = upheavals = 0
         while self.iterations < budget and not self.ran_away:
-            count = min(WINDOWS[min(index, len(WINDOWS) - 1)], budget - self.iterations)
+            count = min(max(WINDOWS[min(index, len(WINDOWS) - 1)], self._shortest), budget - self.iterations)
             change = self.window(count, max_depth=min(5 + index, MAX_DEPTH))
+            upheavals = upheavals + 1 if change > UPHEAVAL else 0
+            self.ran_away |= upheavals >= RUNAWAY_UPHEAVALS
             if self.chains.target.tunable and index in (0, 2):
                 self.retune()
             elif self.length is None and self._settled(change):
                 break
             index += 1
             self.chains.clock.progress = Progress("warmup", min(self.iterations / (self.length or 400), 0.99))
-        self._choose_transition()
+        self.finish(trials)
+        if self.length is not None and self.length > self.iterations and not self.ran_away:
+            self._draw(self.length - self.iterations, NUTS, MAX_DEPTH, FINE_GAIN)
 
     def window(self, count: int, max_depth: int = MAX_DEPTH) -> float:
         """Draw, then refit the metric. Returns the largest factor by which it changed."""
@@ -92,6 +107,9 @@ class Warmup:
         if self.iterations == count:  # The first window's mean would remember the arbitrary step it began with.
             log_steps = np.log(records["step"])
         self.steps[:] = np.exp(log_steps if self.apart else log_steps.sum() / len(log_steps))
+        trees = records["trees"].sum()
+        rejection = max(1 - records["accept_sum"].sum() / trees, 0.0)
+        self._trees = transition.Trees(self.steps[0], records["leaves"].sum() / trees, rejection, 1.0)
         return positions, gradients
 
     def _refit(self, positions: Floats, gradients: Floats) -> float:
@@ -141,15 +159,30 @@ class Warmup:
             return False
         return self.iterations >= (350 if self.apart else 25 if self.misfit < NEAR_GAUSSIAN else 100)
 
-    def _choose_transition(self) -> None:
-        """Tune the step under the final metric, and meanwhile try the cheap transitions."""
-        for candidate in () if self.apart or self.ran_away else transition.candidates(self.misfit):
-            if self.length is not None and self.length - self.iterations < TRIAL:
-                break
-            self._draw(TRIAL, candidate._replace(tree_period=4), MAX_DEPTH, gain=0.4)
-            records = self.chains.records
-            if records["flight_accept_sum"].sum() > transition.GOOD_ACCEPTANCE * records["flights"].sum():
+    def finish(self, trials: int) -> None:
+        """Tune the step under the final metric, and meanwhile try flights in at most `trials` short runs."""
+        self.transition, trees = NUTS, self._trees
+        if not trials or self.ran_away:
+            return
+        if self.apart or trees.leaves * trees.angle > transition.LONGEST_TREE:
+            self._draw(self._trial, NUTS, MAX_DEPTH, FINE_GAIN)
+            return
+        overhead = (self.chains.gradient_calls * LANES / self.chains.count + RUN_COST / self._call_cost) / 1000
+        worst = transition.WORST_REJECTION * (1 - self.target_accept) / (1 - DEFAULT_ACCEPT)
+        if self.misfit < transition.ONE_STEP_MISFIT and trials > 1 and self._call_cost * 1000 > RUN_COST / 2:
+            rejection = self._try(candidate := transition.flights(1, transition.ANGLE))
+            if rejection < worst and transition.one_step_pays(rejection, overhead):
                 self.transition = candidate
-                break
-        if self.length is not None and self.length > self.iterations and not self.ran_away:
-            self._draw(self.length - self.iterations, NUTS, MAX_DEPTH, gain=0.4)
+                return
+        length = transition.ANGLE * trees.widest
+        candidate = transition.best_flights(length, trees.angle, trees.rejection, overhead, worst)
+        rejection = self._try(candidate)
+        best = transition.best_flights(length, transition.angle_of(candidate.flight_step), rejection, overhead, worst)
+        if best.flight_steps <= 2 * self._trees.leaves:
+            self.transition = best
+
+    def _try(self, candidate: Transition) -> float:
+        """The share of these flights that are rejected."""
+        self._draw(self._trial, candidate._replace(tree_period=4), MAX_DEPTH, FINE_GAIN)
+        records = self.chains.records
+        return max(1 - float(records["flight_accept_sum"].sum() / records["flights"].sum()), 0.0)

@@ -1,5 +1,7 @@
 """The entry points. Each chain runs until it needs a gradient, so none waits for another's trajectory."""
 
+import numpy as np
+
 from bayesd.arrays import LANES, Floats
 from bayesd.engines.native.climb import begin_climb, continue_climb
 from bayesd.engines.native.flight import begin_flight, continue_flight
@@ -23,7 +25,7 @@ from bayesd.engines.native.state import (
     record_draw,
     vector,
 )
-from bayesd.engines.native.whitening import differentiate
+from bayesd.engines.native.whitening import differentiate, export_four
 from bayesd.jit import jit
 
 
@@ -102,6 +104,17 @@ def advance(address: Address, rounds: int) -> int:
         if not job.unfinished:
             return done + 1
     return rounds
+
+
+@jit()
+def export(address: Address, count: int, points: Floats, offset: int) -> None:
+    """Write the last job's first `count` draws, at least four, into `points` (dimension, chains, draws) at `offset`."""
+    job = job_at(address)
+    for index in range(points.shape[1]):
+        row = np.int64(points.ctypes.data) + index * points.strides[1] + 8 * offset
+        for draw in range(0, count, LANES):
+            first = min(draw, count - LANES)
+            export_four(job, index, first, row + 8 * first, points.strides[0])  # type: ignore[arg-type]
 
 
 @jit()

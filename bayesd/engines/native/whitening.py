@@ -13,7 +13,7 @@ from bayesd.engines.native.memory import (
     store,
     transpose,
 )
-from bayesd.engines.native.state import CENTRE, CHAIN_BYTES, REDUCED, SCALE, SCRATCH, Job, chain_at
+from bayesd.engines.native.state import CENTRE, CHAIN_BYTES, REDUCED, SCALE, SCRATCH, STACK, Job, chain_at, vector
 
 Four = tuple[Address, Address, Address, Address]  # One for each lane.
 Packs = tuple[Pack, Pack, Pack, Pack]
@@ -22,6 +22,11 @@ Packs = tuple[Pack, Pack, Pack, Pack]
 @inlined
 def _shifted(addresses: Four, offset: int) -> Four:
     return addresses[0] + offset, addresses[1] + offset, addresses[2] + offset, addresses[3] + offset
+
+
+@inlined
+def _spaced(first: Address, stride: int) -> Four:
+    return first, first + stride, first + 2 * stride, first + 3 * stride
 
 
 @inlined
@@ -69,18 +74,17 @@ def _mix(job: Job, results: Four, vectors: Four, reduced: Four, matrices: Four, 
 
 
 @inlined
-def _scatter(job: Job, positions: Four, centres: Four, scales: Four) -> None:
-    """Overwrite the target's position, which has one row of four lanes for each coordinate and no padding."""
-    row, end = job.position, job.position + job.dimension * PACK_BYTES
+def _scatter(job: Job, positions: Four, centres: Four, scales: Four, row: Address, stride: int) -> None:
+    """Write four points as one row of four numbers for each coordinate, with no padding."""
+    last = row + (job.dimension - 1) * stride
     for at in range(0, job.size, PACK_BYTES):
         x, c, s = _load_four(positions, at), _load_four(centres, at), _load_four(scales, at)
         rows = transpose(c[0] + s[0] * x[0], c[1] + s[1] * x[1], c[2] + s[2] * x[2], c[3] + s[3] * x[3])
-        last = end - PACK_BYTES  # Padding is written here first, and then overwritten.
-        store(min(row + 3 * PACK_BYTES, last), rows[3])
-        store(min(row + 2 * PACK_BYTES, last), rows[2])
-        store(min(row + PACK_BYTES, last), rows[1])
+        store(min(row + 3 * stride, last), rows[3])  # Padding lands on the last row, and is then overwritten.
+        store(min(row + 2 * stride, last), rows[2])
+        store(min(row + stride, last), rows[1])
         store(row, rows[0])
-        row += 4 * PACK_BYTES
+        row += 4 * stride
 
 
 @inlined
@@ -103,13 +107,25 @@ def differentiate(job: Job, first: int) -> None:
     tips, vectors = (a.tip, b.tip, c.tip, d.tip), (a.vectors, b.vectors, c.vectors, d.vectors)
     scales, scratch = _shifted(vectors, SCALE * size), _shifted(vectors, SCRATCH * size)
     reduced, gradients, stride = _shifted(vectors, REDUCED * size), _shifted(tips, size), job.matrix_stride
-    matrices = _shifted((0, stride, 2 * stride, 3 * stride), job.matrices + first * stride)
+    matrices = _spaced(job.matrices + first * stride, stride)
     mixes = job.dense or job.rank
 
     if mixes:
         _mix(job, scratch, tips, reduced, matrices, False)
-    _scatter(job, scratch if mixes else tips, _shifted(vectors, CENTRE * size), scales)
+    _scatter(job, scratch if mixes else tips, _shifted(vectors, CENTRE * size), scales, job.position, PACK_BYTES)
     call(job.function, job.state)
     _gather(job, scratch if mixes else gradients, scales)
     if mixes:
         _mix(job, gradients, scratch, reduced, matrices, True)
+
+
+@inlined
+def export_four(job: Job, index: int, first: int, row: Address, stride: int) -> None:
+    """Write the points of chain `index` at four successive draws from `first`, a row for each coordinate."""
+    chain = chain_at(job.chains + index * CHAIN_BYTES)
+    positions = _spaced(job.draws + (index * job.wanted + first) * job.row_bytes, job.row_bytes)
+    if job.dense or job.rank:
+        mixed, reduced = _spaced(vector(job, chain, STACK), job.size), _spaced(vector(job, chain, STACK + 4), job.size)
+        _mix(job, mixed, positions, reduced, _spaced(job.matrices + index * job.matrix_stride, 0), False)
+        positions = mixed
+    _scatter(job, positions, _spaced(vector(job, chain, CENTRE), 0), _spaced(vector(job, chain, SCALE), 0), row, stride)
