@@ -19,7 +19,7 @@ def _each(function: Callable[..., Floats], like: Floats, *stacks: Floats) -> Flo
         return np.concatenate([_each(function, like[half], *(stack[half] for stack in stacks)) for half in halves])
 
 
-def _spoil(results: Floats, failed: Flags) -> Floats:
+def _spoil(results: Floats, failed: Flags | np.bool_) -> Floats:
     results[failed] = np.nan
     return results
 

@@ -63,8 +63,8 @@ def expm1(x: Vector, bounds: Bounds = ANYWHERE) -> Vector:
     return where(abs(x) < 2.0**-54, x, (rest * half_scale + (half_scale - 0.5)) * 2)
 
 
-def tanh(x: Vector) -> Vector:
-    grown = expm1(abs(x).at_most(20) * 2, (0, 40))
+def tanh(x: Vector, bounds: Bounds = ANYWHERE) -> Vector:
+    grown = expm1(abs(x) * 2 if max(map(abs, bounds)) <= 20 else abs(x).at_most(20) * 2, (0, 40))
     return intrinsic("copysign", grown / (grown + 2), x)
 
 

@@ -81,7 +81,7 @@ def result_shape(name: str, n: Size, m: Size, one: Size) -> tuple[Size, Size]:
 def _view(address: int, shape: Shape) -> Floats:
     """Native memory as a stack with one matrix for each lane."""
     memory = (ctypes.c_double * (shape[0] * shape[1] * LANES)).from_address(address)
-    return np.frombuffer(memory, dtype=np.float64).reshape(*shape, LANES).transpose(2, 0, 1)
+    return np.frombuffer(memoryview(memory), dtype=np.float64).reshape(*shape, LANES).transpose(2, 0, 1)
 
 
 def _forward(name: str, n: int, m: int, a: int, b: int | None, out: int, *_: int | None) -> None:

@@ -1,11 +1,14 @@
 """From an LLVM module to code that runs on this processor."""
 
 import os
+from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import llvmlite.binding as llvm
 from llvmlite import ir
+
+Code = TypeVar("Code", bytes, str)
 
 
 class Processor(NamedTuple):
@@ -53,21 +56,21 @@ class Library:
         return address
 
 
-def _simplify(module: llvm.ModuleRef, machine: llvm.TargetMachine, optimise: bool) -> None:
+def _simplify(module: llvm.ModuleRef, machine: llvm.TargetMachine, thorough: bool) -> None:
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
-    for function in module.functions:
-        if function.is_declaration:
-            continue
-        with llvm.create_pass_builder(machine, options) as builder:
-            if optimise:
-                # llvmlite offers LICM and GVN with load PRE only inside LLVM's function simplification pipeline.
-                passes = builder.getFunctionPassManager()
-            else:
-                passes = llvm.create_new_function_pass_manager()
-                passes.add_sroa_pass()
-            with passes:
-                passes.run(function, builder)
+    options.loop_unrolling = options.loop_interleaving = False
+    options.loop_vectorization = options.slp_vectorization = False
+    with options, llvm.create_pass_builder(machine, options) as builder:
+        if thorough:
+            passes = builder.getModulePassManager()
+        else:
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_sroa_pass()
+            passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
+        # In llvmlite 0.50 an empty method of another base class hides this one, and 300 kB would leak each time.
+        llvm.NewPassManager._dispose(passes)
+        passes.detach()
 
 
 def _reserve_writable_page(module: ir.Module) -> None:
@@ -76,7 +79,7 @@ def _reserve_writable_page(module: ir.Module) -> None:
         ir.GlobalVariable(module, ir.IntType(8), "bayesd.spare").initializer = ir.IntType(8)(1)
 
 
-def object_code(module: ir.Module, optimise: bool) -> bytes:
+def _compile(module: ir.Module, optimise: bool, thorough: bool, emit: Callable[..., Code]) -> Code:
     """Vectors are as wide as their types say: LLVM prefers 256 bits only in functions that ask it to."""
     machine = _shared_target_machine(processor(), optimise)
     _reserve_writable_page(module)
@@ -84,10 +87,26 @@ def object_code(module: ir.Module, optimise: bool) -> bytes:
     with llvm.create_context() as context, llvm.parse_assembly(str(module), context) as parsed:
         parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
         parsed.verify()
-        _simplify(parsed, machine, optimise)
-        code: bytes = machine.emit_object(parsed)
+        _simplify(parsed, machine, thorough)
+        return emit(machine, parsed)
+
+
+def object_code(module: ir.Module, optimise: bool, thorough: bool = False) -> bytes:
+    code: bytes = _compile(module, optimise, thorough, llvm.TargetMachine.emit_object)
     return code
 
 
-def load(module: ir.Module, optimise: bool) -> Library:
-    return Library(object_code(module, optimise))
+def assembly(module: ir.Module, optimise: bool, thorough: bool = False) -> str:
+    """The instructions that `load` would run, for reading."""
+    text: str = _compile(module, optimise, thorough, llvm.TargetMachine.emit_assembly)
+    return text
+
+
+def load(module: ir.Module, optimise: bool, thorough: bool = False) -> Library:
+    """Compile for this processor. Each option roughly doubles the time that takes.
+
+    `optimise` allocates registers and schedules instructions with care. `thorough` first runs LLVM's O2 passes, less
+    unrolling and vectorising. Only those hoist loads out of loops and keep a recurrence's x[t-1] in a register, and
+    llvmlite offers no way to run them singly.
+    """
+    return Library(object_code(module, optimise, thorough))

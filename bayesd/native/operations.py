@@ -45,7 +45,7 @@ INLINABLE: dict[str, Callable[[Vector, Bounds], Vector]] = {
     "expm1": exponentials.expm1,
     "log": exponentials.log,
     "log1p": exponentials.log1p,
-    "tanh": lambda x, _=ANYWHERE: exponentials.tanh(x),
+    "tanh": exponentials.tanh,
 }
 
 LONG: dict[str, Callable[..., Vector]] = {

@@ -74,7 +74,7 @@ class Runtime:
         path = cache_folder(Path(__file__).parent) / f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()}"
         code = _read(path)
         if code is None:
-            code = object_code(self._module(), optimise=True)
+            code = object_code(self._module(), optimise=True, thorough=True)
             _write(path, code)
         return code
 

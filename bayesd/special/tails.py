@@ -15,7 +15,7 @@ CONVERGED = 3e-16
 
 def _scipy(name: str, arity: int) -> Any:
     signature = numba.float64(*[numba.float64] * arity, numba.intc)
-    return numba.types.ExternalFunction(scipy_symbols.symbol(name, arity), signature)  # type: ignore[attr-defined]
+    return numba.types.ExternalFunction(scipy_symbols.symbol(name, arity), signature)
 
 
 _gammainc, _gammaincc, _betainc = _scipy("gammainc", 2), _scipy("gammaincc", 2), _scipy("betainc", 3)
