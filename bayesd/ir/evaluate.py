@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesd.arrays import Floats
+from bayesd import limits
+from bayesd.arrays import Floats, Integers
+from bayesd.errors import LimitError
 from bayesd.ir.expr import BINDERS, TRUE, Array, Expr, extent, index
 from bayesd.ir.primitives import PRIMITIVES
 from bayesd.ir.routines import ROUTINES
@@ -44,13 +46,24 @@ class Frame:
         inner.shape = self.shape if rows is None else (rows, *self.shape)
         axes = (rows, *[1] * len(self.shape))
         for variable, value in values.items():
-            inner._bound[variable.payload] = value if rows is None else np.reshape(value, axes)  # type: ignore[arg-type]
+            inner._bound[variable.payload] = value if rows is None else np.reshape(value, axes)
         return inner
 
-    def across(self, variables: Iterable[Expr]) -> Frame:
+    def fresh(self) -> Frame:
+        """The same variables with nothing remembered, for use after the store has changed."""
+        frame = Frame(self.store)
+        frame.shape = self.shape
+        outer: Frame | None = self
+        while outer is not None:
+            frame._bound, outer = outer._bound | frame._bound, outer._outer
+        return frame
+
+    def across(self, variables: Sequence[Expr]) -> Frame:
         """Let each variable take all its values along a new axis, the first variable furthest left."""
+        if math.prod(max(extent(variable), 1) for variable in variables) > limits.ELEMENTS:
+            raise LimitError(f"These loops run past the limit of {limits.ELEMENTS:,} iterations.")
         frame = self
-        for variable in reversed(list(variables)):
+        for variable in reversed(variables):
             frame = frame.bind({variable: np.arange(extent(variable), dtype=np.float64)}, extent(variable))
         return frame
 
@@ -65,6 +78,21 @@ class Frame:
 
     def full(self, root: Expr) -> Floats:
         return np.broadcast_to(self(root), self.shape)
+
+    def binds(self, expr: Expr) -> bool:
+        """Whether the frame gives a value to every loop variable that the expression needs."""
+        return expr.free <= self.fresh()._bound.keys()
+
+    def column(self, root: Expr) -> Floats:
+        """A known expression at each of the frame's `instances`."""
+        return self.full(root)[..., 0]
+
+    def offsets(self, element: Expr) -> Integers:
+        """Where a load falls in its flattened array, at each of the frame's `instances`."""
+        flat = np.zeros(self.shape[0], np.int64)
+        for axis, size in zip(self.positions(element.args, element.payload.shape), element.payload.shape, strict=True):
+            flat = flat * size + axis.ravel()
+        return flat
 
     def _home(self, expr: Expr) -> Frame:
         """The outermost frame in which it has a value, where it is computed once."""
@@ -92,6 +120,8 @@ class Frame:
         if op == "load":
             return self._load(expr)
         if op == "checked":
+            return np.fmax(np.fmin(np.floor(self._get(expr.args[0])), expr.upper), 0)
+        if op == "required":
             return self._get(expr.args[0])
         if op == "routine":
             return self._routine(expr)

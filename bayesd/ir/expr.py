@@ -10,6 +10,7 @@ Besides the primitives, a node is one of
     routine   (table, ...)              a matrix operation
     element   (routine, i, ...)         an element of its result
     checked   (position, size)          a user's index that has yet to be proved in range
+    required  (condition,)              a condition of a density, dropped later if ranges show that it holds
 
 A load whose index is out of range reads the nearest element: only a branch that is not taken can hold one.
 """
@@ -198,6 +199,8 @@ def _range(op: str, args: tuple[Expr, ...], payload: Any) -> tuple[float, float,
         return 0.0, max(args[0].upper - 1, 0.0), True
     if op == "load":
         return payload.lower, payload.upper, payload.whole
+    if op == "checked":
+        return 0.0, max(args[1].upper - 1, 0.0), True
     if op in ("sum", "prod") and args[0].lower >= 0:
         return 0.0, math.inf, False
     return -math.inf, math.inf, False
@@ -218,7 +221,7 @@ def index(count: Operand) -> Expr:
 
 def extent(variable: Expr) -> int:
     """The most values that a loop variable takes."""
-    return max(int(variable.args[0].upper), 0)
+    return int(min(max(variable.args[0].upper, 0), EXACT))
 
 
 def load(array: Array, *position: Operand) -> Expr:
