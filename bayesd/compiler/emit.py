@@ -1,0 +1,229 @@
+"""Loops -> an LLVM module with one entry point, `void run(void **table)`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from llvmlite import ir
+
+from bayesd.arrays import LANES
+from bayesd.compiler.loops import AddLog, Block, Call, Guard, Instruction, Loop, Program, Store, walk, work
+from bayesd.compiler.values import BIT, INT32, INTEGER, Value, Values, rows_of, splat, vector
+from bayesd.ir.expr import BINDERS, Array, Expr, extent
+from bayesd.ir.traverse import postorder
+from bayesd.native.matrices import emit_adjoint, emit_routine
+
+POINTER = ir.PointerType()
+HOT = 2000  # Instructions in a statement from which it is worth more code and a longer compile.
+SAFE_PRODUCT = 1e150  # A running product stays between this and its reciprocal.
+
+
+@dataclass
+class Emitted:
+    module: ir.Module
+    arrays: list[Array]  # The table holds two addresses for each: of its doubles, and of its integers.
+    as_integers: set[Array]
+    hot: bool
+
+
+def emit_program(program: Program) -> Emitted:
+    """The table's first entry is the address of the cleared arrays, which lie in one piece."""
+    roots = [expr for instruction in walk(program.body) for expr in instruction.expressions]
+    arrays = list(dict.fromkeys(expr.payload for expr in postorder(roots) if expr.op == "load"))
+    module = ir.Module()
+    # As separate `noalias` arguments, the arrays are known not to overlap.
+    places = [(k, False) for k in range(len(arrays))] + [(k, True) for k, array in enumerate(arrays) if array.whole]
+    body = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER] * len(places)), "body")
+    body.linkage = "internal"
+    body.attributes.add("noinline")
+    body.attributes.add("nounwind")
+    for argument in body.args:
+        argument.add_attribute("noalias")
+    pointers = {(arrays[k], whole): argument for (k, whole), argument in zip(places, body.args, strict=True)}
+    emitter = _Emitter(body, pointers)
+    emitter.run(program.body)
+    emitter.builder.ret_void()
+
+    entry = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER]), "run")
+    entry.attributes.add("nounwind")
+    b = ir.IRBuilder(entry.append_basic_block())
+
+    def from_table(slot: int) -> Value:
+        return b.load(b.gep(entry.args[0], [INTEGER(slot)], source_etype=POINTER), typ=POINTER)
+
+    byte = ir.IntType(8)
+    memset = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER, byte, INTEGER, BIT]), "llvm.memset.p0.i64")
+    b.call(memset, [from_table(0), byte(0), INTEGER(8 * LANES * sum(a.size for a in program.cleared)), BIT(0)])
+    b.call(body, [from_table(1 + 2 * k + whole) for k, whole in places])
+    b.ret_void()
+    return Emitted(module, arrays, emitter.as_integers, emitter.hot)
+
+
+@dataclass
+class _Register:
+    """A sum or a product that stays in registers until its loop ends, with one variable for each width."""
+
+    start: ir.Block
+    neutral: float
+    slots: dict[int, Value] = field(default_factory=dict)
+
+
+class _Emitter:
+    def __init__(self, function: ir.Function, pointers: dict[tuple[Array, bool], Value]) -> None:
+        variables, first = function.append_basic_block(), function.append_basic_block()
+        ir.IRBuilder(variables).branch(first)
+        self.builder = ir.IRBuilder(first)
+        self.values = Values(self.builder, self._pointer)
+        self.as_integers: set[Array] = set()
+        self.hot = False
+        self._pointers = pointers
+        self._registers: dict[Expr | AddLog, _Register] = {}
+        self._repeats = 1  # Iterations of the loops around the present instruction.
+        self._widened = False
+
+    def _pointer(self, array: Array, as_integers: bool) -> Value:
+        if as_integers:
+            self.as_integers.add(array)
+        return self._pointers[array, as_integers]
+
+    def run(self, body: Sequence[Instruction]) -> None:
+        for instruction in body:
+            match instruction:
+                case Block():
+                    self.values.inline = self._repeats * work(instruction.body) >= HOT and any(
+                        isinstance(inner, Loop) or self._repeats > 1 for inner in instruction.body
+                    )
+                    self.hot |= self.values.inline
+                    with self.values.scope():
+                        self.run(instruction.body)
+                case Loop():
+                    self._loop(instruction)
+                case Guard():
+                    holds = self.builder.extract_element(self.values.test(instruction.when, 1), INT32(0))
+                    with self.builder.if_then(holds), self.values.scope():
+                        self.run(instruction.body)
+                case Call():
+                    self._call(instruction)
+                case AddLog():
+                    self._add_log(instruction)
+                case Store(target=target, value=value, add=True):
+                    self._add(target, self.values.number(value, max(map(self.values.rows, (target, value)))))
+                case Store(target=target, value=value):
+                    parts = self.values.split(self.values.number(value, self.values.rows(target)))
+                    for part, address in zip(parts, self.values.addresses(target), strict=True):
+                        self.builder.store(part, address, align=32)
+
+    def _loop(self, loop: Loop) -> None:
+        values, variable, count = self.values, loop.variable, extent(loop.variable)
+        if not count or not loop.body:
+            return
+        inside = list(walk(loop.body))
+        stop, start = values.integers(variable.args[0])[0], INTEGER(0)
+        if not loop.serial:
+            values.prepare((e for i in inside if isinstance(i, Store | AddLog) for e in i.expressions[1:]), variable)
+        inline, repeats = values.inline, self._repeats
+        self._repeats *= count
+        with self._in_registers(loop, inside):
+            rows = self._rows(loop, inside)
+            if rows > 1:
+                self._widened, start = True, INTEGER(count - count % rows)
+                with values.loop(variable, INTEGER(0), start, rows):
+                    self.run(loop.body)
+                values.inline = False
+            if rows == 1 or count % rows:
+                with values.loop(variable, start, stop, backwards=loop.backwards):
+                    self.run(loop.body)
+            self._widened &= rows == 1
+            values.inline = False
+        values.inline, self._repeats = inline, repeats
+
+    def _rows(self, loop: Loop, inside: Sequence[Instruction]) -> int:
+        """Rows at a time. That hides latency, fills wider registers, and blocks a product such as `X @ b`."""
+        variable = loop.variable
+        if loop.serial or self._widened or not self.values.inline or (variable.args[0].number or 0) < 16:
+            return 1
+        if any(isinstance(i, Guard | Call) for i in inside) or all(isinstance(i, Loop) for i in loop.body):
+            return 1
+        nodes = postorder(expr for instruction in inside for expr in instruction.expressions)
+        if any(e.op == "index" and e.payload != variable.payload and variable.payload in e.free for e in nodes):
+            return 1
+        return 4 if any(expr.op in BINDERS for expr in nodes) else 2
+
+    @contextmanager
+    def _in_registers(self, loop: Loop, inside: Sequence[Instruction]) -> Iterator[None]:
+        """Sums into elements that do not move with the loop touch memory once, after it."""
+        read = {array for i in inside if isinstance(i, Store) for array in i.value.reads}
+        read |= {array for i in inside if isinstance(i, Call) for expr in i.expressions for array in expr.reads}
+        owned: dict[Expr | AddLog, _Register] = {}
+        for instruction in inside:
+            if isinstance(instruction, AddLog) or (isinstance(instruction, Store) and instruction.add):
+                target = instruction.target
+                if (
+                    self.values.in_scope(target)
+                    and loop.variable.payload not in target.free
+                    and target.payload not in read
+                ):
+                    owned[target] = _Register(self.builder.block, 0.0)
+                    if isinstance(instruction, AddLog):
+                        owned[instruction] = _Register(self.builder.block, 1.0)
+        owned = {key: register for key, register in owned.items() if key not in self._registers}
+        self._registers |= owned
+        yield
+        for key, register in sorted(owned.items(), key=lambda item: not isinstance(item[0], AddLog)):
+            del self._registers[key]
+            for slot in register.slots.values():
+                if isinstance(key, AddLog):
+                    self._add_logarithm(key, self.builder.load(slot))
+                else:
+                    self._add(key, self.builder.load(slot))
+
+    def _slot(self, key: Expr | AddLog, rows: int) -> Value:
+        register = self._registers[key]
+        if rows not in register.slots:
+            register.slots[rows] = self.values.slot(rows)
+            before = ir.IRBuilder()
+            before.position_before(register.start.terminator)
+            before.store(splat(register.neutral, rows), register.slots[rows])
+        return register.slots[rows]
+
+    def _add(self, target: Expr, value: Value) -> None:
+        b, values = self.builder, self.values
+        if target in self._registers:
+            slot = self._slot(target, rows_of(value))
+            b.store(values.operate("add", b.load(slot), value), slot)
+        elif target.payload.size:
+            addresses, parts = values.addresses(target), values.split(value)
+            for row, address in enumerate(addresses):  # One at a time, since rows may share an element.
+                running = b.load(address, typ=vector(1), align=32)
+                for part in parts[row :: len(addresses)]:
+                    running = values.operate("add", running, part)
+                b.store(running, address, align=32)
+
+    def _add_logarithm(self, instruction: AddLog, factor: Value) -> None:
+        weight = splat(instruction.weight, rows_of(factor))
+        self._add(instruction.target, self.values.operate("mul", weight, self.values.operate("log", factor)))
+
+    def _add_log(self, instruction: AddLog) -> None:
+        """Multiply into a running product. When that would leave the safe range, or is NaN, take logarithms."""
+        b, values = self.builder, self.values
+        factor = values.number(instruction.factor)
+        rows = rows_of(factor)
+        slot = self._slot(instruction, rows)
+        running = b.load(slot)
+        product = values.operate("mul", running, factor)
+        b.store(product, slot)
+        unsafe = b.fcmp_unordered(">", product, splat(SAFE_PRODUCT, rows))
+        if instruction.factor.lower < 1:
+            unsafe = b.or_(unsafe, b.fcmp_ordered("<", product, splat(1 / SAFE_PRODUCT, rows)))
+        lanes = ir.IntType(rows * LANES)
+        inline, values.inline = values.inline, False
+        with b.if_then(b.icmp_unsigned("!=", b.bitcast(unsafe, lanes), lanes(0)), likely=False), values.scope():
+            self._add_logarithm(instruction, running)
+            self._add_logarithm(instruction, factor)
+            b.store(splat(1.0, rows), slot)
+        values.inline = inline
+
+    def _call(self, call: Call) -> None:
+        if all(matrix.payload.size for matrix in call.expressions):
+            pointers = [None if matrix is None else self.values.addresses(matrix)[0] for matrix in call.matrices]
+            (emit_routine if len(pointers) == 3 else emit_adjoint)(self.builder, call.name, *call.sizes, *pointers)

@@ -1,0 +1,110 @@
+"""The instructions that native code is made from: loops of stores, in the order in which they run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bayesd.ir.costs import cost
+from bayesd.ir.expr import Array, Expr, extent
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    target: Expr
+    value: Expr
+    add: bool = False
+
+    @property
+    def expressions(self) -> Sequence[Expr]:
+        return (self.target, self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class AddLog:
+    """target += weight * log(factor), with one logarithm for a long run of factors."""
+
+    target: Expr
+    weight: float
+    factor: Expr
+
+    @property
+    def expressions(self) -> Sequence[Expr]:
+        return (self.target, self.factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A matrix routine on (a, b, result), or its adjoint on (a, b, result, d_result, d_a, d_b)."""
+
+    name: str
+    sizes: tuple[int, int]
+    matrices: tuple[Expr | None, ...]
+
+    @property
+    def expressions(self) -> Sequence[Expr]:
+        return [matrix for matrix in self.matrices if matrix is not None]
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    variable: Expr
+    body: Sequence[Instruction]
+    serial: bool = False  # Otherwise no iteration reads what another writes.
+    backwards: bool = False
+
+    @property
+    def expressions(self) -> Sequence[Expr]:
+        return self.variable.args
+
+
+@dataclass(frozen=True, eq=False)
+class Guard:
+    when: Expr
+    body: Sequence[Instruction]
+
+    @property
+    def expressions(self) -> Sequence[Expr]:
+        return (self.when,)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One statement's work. Nothing that it reads changes inside it, so each expression is evaluated once."""
+
+    body: Sequence[Instruction]
+
+    @property
+    def expressions(self) -> Sequence[Expr]:
+        return ()
+
+
+Instruction = Store | AddLog | Call | Loop | Guard | Block
+
+
+@dataclass(frozen=True)
+class Program:
+    body: Sequence[Instruction]
+    inputs: Sequence[Array]  # Each of these two lists is laid out in one piece, in order.
+    outputs: Sequence[Array]
+    cleared: Sequence[Array] = ()  # Set to zero before every run.
+
+
+def walk(body: Sequence[Instruction]) -> Iterator[Instruction]:
+    for instruction in body:
+        yield instruction
+        if isinstance(instruction, Loop | Guard | Block):
+            yield from walk(instruction.body)
+
+
+def work(body: Sequence[Instruction]) -> float:
+    """Vector instructions, roughly."""
+    count = cost(e for instruction in body if isinstance(instruction, Store | AddLog) for e in instruction.expressions)
+    for instruction in body:
+        if isinstance(instruction, Call):
+            rows, columns = instruction.sizes
+            factoring = 0 if instruction.name.startswith("solve_lower") else rows**3 / 3
+            count += 4 * rows if instruction.name == "cumsum" else factoring + rows * rows * columns + 20 * rows
+        elif isinstance(instruction, Loop | Guard | Block):
+            count += work(instruction.body) * (extent(instruction.variable) if isinstance(instruction, Loop) else 1)
+    return count
