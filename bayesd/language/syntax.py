@@ -1,0 +1,123 @@
+"""The syntax tree of a program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bayesd.errors import Place
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    place: Place
+
+    def children(self) -> Iterator[Node]:
+        for field in vars(self).values():
+            yield from (item for item in (field if type(field) is tuple else (field,)) if isinstance(item, Node))
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Node):
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Node):
+    value: str
+
+
+@dataclass(frozen=True, eq=False)
+class Name(Node):
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Node):
+    operator: str
+    operand: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Node):
+    """Operators of one precedence, kept flat so that a long sum is not a deep tree."""
+
+    operands: tuple[Node, ...]
+    operators: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Span(Node):
+    first: Node
+    last: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Everything(Node):
+    """A lone `:` as an index."""
+
+
+@dataclass(frozen=True, eq=False)
+class Index(Node):
+    base: Node
+    subscripts: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Named(Node):
+    name: str
+    value: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Node):
+    function: str
+    arguments: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Listing(Node):
+    items: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Clause(Node):
+    """`for variable in over`."""
+
+    variable: str
+    over: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Comprehension(Node):
+    element: Node
+    clause: Clause
+    bracketed: bool = False  # Otherwise it is the sole argument of a call.
+
+
+@dataclass(frozen=True, eq=False)
+class Statement(Node):
+    """`name[subscripts] operator right`, where the operator is `~`, `=` or `+=`."""
+
+    name: str
+    subscripts: tuple[Node, ...]
+    operator: str
+    right: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Loop(Node):
+    clause: Clause
+    body: tuple[Statement | Loop, ...]
+
+
+def names_in(node: Node) -> Iterator[str]:
+    """The variables that an expression reads."""
+    if isinstance(node, Name):
+        yield node.name
+    elif isinstance(node, Comprehension):
+        yield from names_in(node.clause)
+        yield from (name for name in names_in(node.element) if name != node.clause.variable)
+    else:
+        for child in node.children():
+            yield from names_in(child)
