@@ -1,0 +1,180 @@
+"""A model as a density over one vector of unconstrained coordinates, with the way back to the user's variables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayesd import limits
+from bayesd.distributions import Support
+from bayesd.distributions.ordered import Ordered
+from bayesd.distributions.support import higher, lesser
+from bayesd.distributions.transforms import TRANSFORMS, constrain, free_size, unconstrain
+from bayesd.errors import InputError, LimitError
+from bayesd.ir.evaluate import Frame
+from bayesd.ir.expr import BINDERS, ONE, ZERO, Array, Expr, data, extent
+from bayesd.ir.functions import minimum
+from bayesd.ir.statements import Define, Score, by_array, needed
+from bayesd.ir.tensor import Tensor, scalar
+from bayesd.ir.traverse import postorder
+from bayesd.language.densities import runtime_conditions
+from bayesd.language.expressions import at_place
+from bayesd.language.model import Latent, Model, observation_scores, scores
+from bayesd.rewrite.bounds import observed_bounds
+from bayesd.rewrite.effects import Effect, Guide, Placement, is_effect
+from bayesd.rewrite.inlining import Inliner
+from bayesd.rewrite.rules import simplify
+from bayesd.rewrite.terms import merge_terms
+
+START_SPREAD = 2.0
+
+
+class Coordinates:
+    """The density here, Jacobians and constants included, integrates to the model's marginal likelihood.
+
+    `forward` computes every variable from `position` and the guides. `inverse` computes `position` from the sampled
+    variables, the guides and `noise`.
+    """
+
+    def __init__(self, model: Model, guided: bool = True) -> None:
+        inline = Inliner(model.defines, [latent.array for latent in model.latents])
+        latents = [latent.map(inline) for latent in model.sampled]
+        self._bounds = observed_bounds(model)
+        self._rows = {latent: Frame().instances(latent.loops, latent.when) for latent in latents}
+        self._widths = {latent: _width(latent) for latent in latents}
+        ends = np.cumsum([0, *(self._rows[latent].shape[0] * self._widths[latent] for latent in latents)]).tolist()
+        if ends[-1] > limits.PARAMETERS:
+            largest = max(latents, key=lambda latent: latent.array.size)
+            message = f"With `{largest.array.name}`, the model is past the limit of {limits.PARAMETERS:,} parameters."
+            raise LimitError(message, largest.place)
+        self._first = dict(zip(latents, ends, strict=False))
+        self.position, self.noise = Array("position", (ends[-1],)), Array("noise", (ends[-1],))
+        self.centre, self.spread = np.zeros(ends[-1]), np.full(ends[-1], START_SPREAD)  # Of starting points.
+        self.guided = np.zeros(ends[-1], np.bool_)
+        self.guides: list[Guide] = []
+        self.effects: list[str] = []
+        self.forward, self.inverse = list(inline.defines), list(inline.defines)
+        self.scores = [*model.prior_terms]
+        if not model.prior_only:
+            self.scores += [s for observation in model.observations for s in observation_scores(observation)]
+            self.scores += model.likelihood_terms
+        coupled = _read_in_reductions([inline(score.value) for score in self.scores])
+        for array, own in by_array(latents).items():
+            if guided and array not in self._bounds and is_effect(own):
+                has_others = any(define.array is array for define in model.defines)
+                self._add(self._effect(own, array in coupled, has_others))
+            else:
+                for latent in own:
+                    self._add(self._transformed(latent))
+        for latent in latents:
+            self.scores += scores(latent, ZERO, runtime_conditions(latent.source.requirements()))
+
+    def _add(self, placement: Placement) -> None:
+        self.forward += placement.forward
+        self.scores += placement.scores
+        self.inverse += placement.inverse
+
+    def _span(self, latent: Latent) -> slice:
+        return slice(self._first[latent], self._first[latent] + self._rows[latent].shape[0] * self._widths[latent])
+
+    def _slots(self, latent: Latent, vector: Array) -> Tensor:
+        """One instance's elements of a vector that is laid out like the coordinates."""
+        rows, row = self._rows[latent], ZERO
+        if rows.shape[0] == latent.iterations:
+            for variable in latent.loops:
+                row = row * extent(variable) + variable
+        else:
+            numbers = np.zeros(tuple(map(extent, latent.loops)))
+            numbers[tuple(rows.column(variable).astype(np.intp) for variable in latent.loops)] = np.arange(
+                rows.shape[0]
+            )
+            row = data("slot", numbers)[latent.loops]
+        return Tensor([self._widths[latent]], lambda k: vector[self._first[latent] + row * self._widths[latent] + k])
+
+    def _effect(self, latents: Sequence[Latent], coupled: bool, has_others: bool) -> Effect:
+        tidy = [latent.map(simplify) for latent in latents]
+        effect = Effect(tidy, [self._slots(latent, self.position) for latent in latents], coupled, has_others)
+        self.guides.append(effect.guide)
+        self.effects.append(latents[0].array.name)
+        for latent in latents:
+            self.guided[self._span(latent)], self.spread[self._span(latent)] = True, 1.0
+        return effect
+
+    def _transformed(self, latent: Latent) -> Placement:
+        support, shape = self._support(latent), tuple(map(extent, latent.event))
+        free, noise = self._slots(latent, self.position), self._slots(latent, self.noise)
+        value, log_jacobian = constrain(support, shape, free)
+        slot, inner = free.general()
+        back = unconstrain(support, shape, latent.value, noise).at(*inner)
+        self._choose_start(latent, support)
+        return Placement(
+            [
+                Define(
+                    latent.target,
+                    value.at(*latent.event),
+                    loops=latent.written_loops,
+                    when=latent.when,
+                    place=latent.place,
+                )
+            ],
+            scores(latent, latent.source.log_density(latent.value if shape else value) + log_jacobian),
+            [Define(slot, back, loops=latent.loops + inner, when=latent.when)],
+        )
+
+    def _support(self, latent: Latent) -> Support:
+        support = latent.source.support
+        if latent.array not in self._bounds or support.kind != "interval":
+            return support
+        lower, upper = (data("bound", bound)[latent.target.args] for bound in self._bounds[latent.array])
+        support = replace(support, lower=higher(support.lower, lower), upper=lesser(support.upper, upper))
+        if (room := support.lower < support.upper).known and not self._rows[latent].column(room).all():
+            raise InputError(
+                f"No value that its prior allows for `{latent.array.name}` could give these data.", latent.place
+            )
+        return support
+
+    def _choose_start(self, latent: Latent, support: Support) -> None:
+        """Chains start near the prior's centre, and no further apart than a narrow prior allows."""
+        ordered = support.kind == "ordered" and support.lower.lower == -np.inf and support.upper.upper == np.inf
+        source = latent.source
+        typical = (source.d(ZERO) if isinstance(source, Ordered) else source).centre()
+        if typical is None or not (ordered or support.kind == "interval"):
+            return
+        line = replace(support, kind="interval")
+        centre, beside = (unconstrain(line, (), scalar(x), scalar(0)).at(0) for x in (typical[0], sum(typical, ZERO)))
+        spread = START_SPREAD * minimum(abs(beside - centre), ONE)
+        if spread.known and Frame().instances(latent.loops).binds(spread):
+            span, rows = self._span(latent), self._rows[latent]
+            firsts = slice(span.start, span.stop, self._widths[latent])
+            centres, spreads = rows.column(centre), rows.column(spread)
+            self.centre[firsts] = np.where(np.isfinite(centres), centres, 0)
+            self.spread[firsts] = np.where(np.isfinite(centres) & (spreads > 0), spreads, START_SPREAD)
+
+    def optimised(self) -> tuple[list[Define], list[Score]]:
+        """The same density in a form that is cheaper to evaluate."""
+        inline = Inliner(self.forward)
+        terms = merge_terms([score.map(lambda expr: simplify(inline(expr))) for score in self.scores])
+        wanted = [*(array for term in terms for array in term.reads), *(guide.effect for guide in self.guides)]
+        return [define.map(simplify) for define in needed(wanted, inline.defines)], terms
+
+
+def _width(latent: Latent) -> int:
+    """Coordinates for each instance."""
+    name, support = latent.array.name, latent.source.support
+    if support.kind not in TRANSFORMS:
+        raise InputError(
+            f"`{name}` is discrete, unobserved and needed by an observation, and only continuous parameters can be"
+            f" sampled. If it is data, check its name and its nulls. If it is a label, sum it out with `mixture`.",
+            latent.place,
+        )
+    if any(variable.args[0].op != "const" for variable in latent.event):
+        raise InputError(f"`{name}` must have the same size in every iteration.", latent.place)
+    with at_place(latent.place):
+        return free_size(support, tuple(map(extent, latent.event)))
+
+
+def _read_in_reductions(roots: Sequence[Expr]) -> set[Array]:
+    """Arrays whose elements are mixed within one row of data, as `b` is by `X @ b`."""
+    nodes = postorder(roots)
+    mixed = {array for expr in nodes if expr.op in BINDERS and expr.free for array in expr.reads}
+    return mixed | {e.payload for e in nodes if e.op == "load" and not e.known and e.args and not e.free}
