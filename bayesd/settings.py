@@ -13,13 +13,18 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     method: Literal["auto", "nuts"] = "auto"
-    chains: int = Field(4, ge=1, le=limits.CHAINS)
+    chains: int = Field(default=4, ge=1, le=limits.CHAINS)
     draws: int | None = Field(
-        None, ge=4, le=limits.DRAWS, description="Per chain. Left out, 1,000, doubled until the fit is reliable."
+        default=None,
+        ge=4,
+        le=limits.DRAWS,
+        description="Per chain. Left out, 1,000, doubled until the fit is reliable.",
     )
-    warmup: int | None = Field(None, ge=0, le=limits.DRAWS, description="Left out, warm-up ends when it has settled.")
-    seed: int | None = Field(None, ge=0, lt=2**63, description="Left out, it is derived from the request.")
-    max_seconds: float = Field(600, gt=0, le=limits.SECONDS)
-    init: dict[str, JsonValue] | None = Field(None, description="Starting values by parameter name.")
-    target_accept: float | None = Field(None, gt=0, lt=1)
-    prior_only: bool = Field(False, description="Ignore the observations and describe the prior.")
+    warmup: int | None = Field(
+        default=None, ge=0, le=limits.DRAWS, description="Left out, warm-up ends when it has settled."
+    )
+    seed: int | None = Field(default=None, ge=0, lt=2**63, description="Left out, it is derived from the request.")
+    max_seconds: float = Field(default=600, gt=0, le=limits.SECONDS)
+    init: dict[str, JsonValue] | None = Field(default=None, description="Starting values by parameter name.")
+    target_accept: float | None = Field(default=None, gt=0, lt=1)
+    prior_only: bool = Field(default=False, description="Ignore the observations and describe the prior.")
