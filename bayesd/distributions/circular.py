@@ -10,14 +10,16 @@ from bayesd.distributions.arguments import NonNegative, Real
 from bayesd.distributions.base import Centre, Scalar
 from bayesd.distributions.drawing import Batch, Drawn
 from bayesd.distributions.family import declare
-from bayesd.distributions.support import CIRCLE, NEG_INF
-from bayesd.distributions.tails import LOG_2PI, Tails, log_add_all
+from bayesd.distributions.support import CIRCLE
+from bayesd.distributions.tails import LOG_2PI, Tails
 from bayesd.ir.expr import ONE, ZERO, Expr, apply, data, lift
-from bayesd.ir.functions import atan2, exp, fixed, floor, log, maximum, minimum, sin, sqrt, square, total, where
+from bayesd.ir.functions import atan2, exp, fixed, floor, log, minimum, sin, sqrt, square, total, where
 from bayesd.ir.tensor import Tensor
 
 _nodes, _weights = np.polynomial.legendre.leggauss(32)
 NODES, WEIGHTS = data("quadrature nodes", (_nodes + 1) / 2), data("quadrature weights", _weights / 2)
+# Each half turn between offsets of -2π and 2π leads away from a mode, in one direction.
+MODES, DIRECTIONS = data("modes", [-2 * math.pi, 0, 0, 2 * math.pi]), data("directions", [1, -1, 1, -1])
 NEGLIGIBLE_DROP = 36.0  # In the log density: what lies further down does not change a double.
 
 
@@ -67,19 +69,20 @@ class VonMises(Circular):
 
     def _log_mass(self, start: Expr, end: Expr) -> Expr:
         """Between two offsets from the mean, cut into the half turns on which the density only falls or only rises."""
-        turn = 2 * math.pi
-        slopes = [(start + turn, end + turn), (-end, -start), (start, end), (turn - end, turn - start)]
-        return self._log_peak() + log_add_all([self._log_slope(near, far) for near, far in slopes])
-
-    def _log_slope(self, near: Expr, far: Expr) -> Expr:
-        """Gauss-Legendre quadrature between two distances from the mode, as far as the density matters."""
-        near, far = maximum(near, 0), minimum(far, math.pi)
-        top = self._drop(near)
+        top = fixed(where((start < 0) & (end > 0), 0, minimum(self._drop(start), self._drop(end))))
         squared_sine = minimum((top + NEGLIGIBLE_DROP) / (2 * self.kappa), 1)
         reach = fixed(2 * atan2(sqrt(squared_sine), sqrt(1 - squared_sine)))
-        width = where(reach < far, reach, far) - near
-        height = total(NODES.size, lambda k: WEIGHTS[k] * exp(top - self._drop(near + width * NODES[k])))
-        return where(width > 0, log(width * height) - top, NEG_INF)
+
+        def half_turn(h: Expr) -> Expr:
+            """By Gauss-Legendre quadrature over distances from the mode, as far as the density matters."""
+            near = where(DIRECTIONS[h] > 0, start - MODES[h], MODES[h] - end)
+            far = where(DIRECTIONS[h] > 0, end - MODES[h], MODES[h] - start)
+            near = where(near >= 0, near, 0)  # An end that lies on a cut keeps its gradient.
+            width = where(far <= reach, far, reach) - near
+            height = total(NODES.size, lambda k: WEIGHTS[k] * exp(top - self._drop(near + width * NODES[k])))
+            return where(width > 0, width * height, 0)
+
+        return self._log_peak() - top + log(total(MODES.size, half_turn))
 
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         return rng.vonmises(batch(self._wrapped_mean()), batch(self.kappa))

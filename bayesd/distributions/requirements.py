@@ -76,7 +76,7 @@ zero_or_one = _every_element(lambda x: equal(x, 0) | equal(x, 1), "be 0 or 1, or
 
 def sums_to_one(x: Tensor, what: str) -> list[Requirement]:
     added = x.reduce()
-    return [Requirement(abs(added - 1) <= TOLERANCE, added, f"{what} must sum to 1", data_only=True)]
+    return [Requirement(abs(added - 1) <= TOLERANCE, added, f"the sum of {what} must be 1", data_only=True)]
 
 
 def increasing(x: Tensor, what: str) -> list[Requirement]:
@@ -114,9 +114,8 @@ def symmetric(x: Tensor, what: str) -> list[Requirement]:
 
 def positive_definite(x: Tensor, what: str) -> list[Requirement]:
     last = x.shape[0] - 1  # A failure anywhere in the factorisation reaches the last pivot.
-    return [
-        Requirement(factor(x).at(last, last) > 0, diagonal(x).reduce(smallest), f"{what} must be positive definite")
-    ]
+    text = f"{what} must be positive definite, with its least eigenvalue above 0"
+    return [Requirement(factor(x).at(last, last) > 0, tensor.eigenvalues(x).at(0), text)]
 
 
 def lower_triangular(x: Tensor, what: str) -> list[Requirement]:

@@ -37,12 +37,12 @@ class Support:
 
     @property
     def continuous(self) -> bool:
-        """Whether it is that of a scalar with a density and no point mass."""
-        return self.kind in ("interval", "circle")
+        """Whether it has no point mass, and so has a transform."""
+        return not self.discrete and self.kind != "mixed"
 
     @property
     def discrete(self) -> bool:
-        return self.kind in ("integer", "finite")
+        return self.kind in ("integer", "finite", "counts")
 
 
 REAL_LINE = Support("interval")

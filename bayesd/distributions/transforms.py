@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from bayesd.distributions.tails import LOG_2
 from bayesd.errors import InputError
 from bayesd.ir.expr import FALSE, ONE, TRUE, ZERO, Array, Expr, data, lift
 from bayesd.ir.functions import (
+    Term,
+    add_all,
     atan2,
     cos,
     equal,
@@ -29,9 +32,10 @@ from bayesd.ir.functions import (
     total,
     where,
 )
-from bayesd.ir.tensor import Tensor, cholesky, cumsum, elementwise, scalar
+from bayesd.ir.tensor import Tensor, cholesky, cumsum, elementwise, pick, scalar
 
 RADIUS_SPREAD = 0.15  # Of the log radius of the point in the plane that stands for an angle.
+WRITTEN_OUT = 4  # The largest matrix that is cheaper element by element than in loops.
 
 Constrained = tuple[Tensor, Expr]
 
@@ -189,8 +193,23 @@ class Triangle:
         return Tensor([self.count], lambda k: element(self.row[k], self.column[k]))
 
 
+def _square_matrix(size: int, element: Callable[[Expr, Expr], Expr]) -> Tensor:
+    """A small one is written out, so that its elements share their work and its zeros cost nothing."""
+    if size > WRITTEN_OUT:
+        return Tensor([size, size], element)
+    rows = [[partial(element, lift(i), lift(j)) for j in range(size)] for i in range(size)]
+    return Tensor([size, size], lambda i, j: pick(i, [partial(pick, j, row) for row in rows]))
+
+
+def _first_terms(size: int, count: Expr, term: Term) -> Expr:
+    """A triangular loop would tie each term to the count. In a full one, the compiler computes each term once."""
+    if count.number is not None:
+        return add_all([term(lift(k)) for k in range(int(count.number))])
+    return total(size, lambda k: where(k < count, term(k), 0))
+
+
 def _times_transpose(chol: Tensor, i: Expr, j: Expr) -> Expr:
-    return total(minimum(i, j) + 1, lambda k: chol.at(i, k) * chol.at(j, k))
+    return _first_terms(int(chol.shape[0].upper), minimum(i, j) + 1, lambda k: chol.at(i, k) * chol.at(j, k))
 
 
 def _to_correlations(support: Support, size: int, free: Tensor) -> Constrained:
@@ -201,14 +220,14 @@ def _to_correlations(support: Support, size: int, free: Tensor) -> Constrained:
     log_sech = free.map(lambda u: LOG_2 + u - softplus(2 * u))
 
     def element(i: Expr, j: Expr) -> Expr:
-        length_left = exp(total(j, lambda k: log_sech.at(triangle.position[i, k])))
+        length_left = exp(_first_terms(size, j, lambda k: log_sech.at(triangle.position[i, k])))
         return where(j < i, tanh(free.at(triangle.position[i, j])) * length_left, where(equal(i, j), length_left, 0))
 
-    chol = Tensor([size, size], element)
+    chol = _square_matrix(size, element)
     is_factor = support.kind == "correlation_cholesky"
     powers = triangle.flatten(lambda i, j: (i + 1 if is_factor else lift(size)) - j)
     log_jacobian = total(triangle.count, lambda k: powers.at(k) * log_sech.at(k))
-    matrix = Tensor([size, size], lambda i, j: where(equal(i, j), 1, _times_transpose(chol, i, j)))
+    matrix = _square_matrix(size, lambda i, j: where(equal(i, j), 1, _times_transpose(chol, i, j)))
     return chol if is_factor else matrix, log_jacobian
 
 
@@ -229,7 +248,7 @@ def _to_covariance(_: Support, size: int, free: Tensor) -> Constrained:
     position = Triangle(size, with_diagonal=True).position
     log_diagonal = Tensor([size], lambda k: free.at(position[k, k]))
     chol = Tensor([size, size], lambda i, j: exp(log_diagonal.at(i)) * where(j < i, free.at(position[i, j]), 1))
-    matrix = Tensor([size, size], lambda i, j: _times_transpose(chol, i, j))
+    matrix = _square_matrix(size, lambda i, j: _times_transpose(chol, i, j))
     return matrix, size * LOG_2 + (size + 1) * log_diagonal.reduce()
 
 

@@ -167,7 +167,7 @@ class MultinomialWithTotal(Multinomial):
     def contains(self, x: Tensor) -> list[Requirement]:
         return [
             *super().contains(x),
-            Requirement(equal(x.reduce(), self.n), x.reduce(), f"{self._a_value} must sum to n"),
+            Requirement(equal(x.reduce(), self.n), x.reduce(), f"the sum of {self._a_value} must be n"),
         ]
 
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
