@@ -17,14 +17,14 @@ POINTER = ir.PointerType()
 ARGUMENTS = [INT64] * 2 + [POINTER] * 6
 
 # The largest n for which lane loops are used. Scratch space on the stack also limits those that pivot, to 256 kB.
-LANE_LIMITS = {"cholesky": 256, "solve": 64, "det": 64, "log_det": 64, "eigenvalues": 16}
+LANE_LIMITS = {"cholesky": 240, "solve": 64, "det": 64, "log_det": 64, "eigenvalues": 24}
 FEW_COLUMNS = 32  # With fewer, a triangular solve is over before the lanes could be copied apart for BLAS.
 
 
 def _uses_lapack(name: str, n: int, m: int) -> bool:
     if name in LANE_LIMITS:
         return n > LANE_LIMITS[name]
-    return name != "cumsum" and n > 128 and m > FEW_COLUMNS
+    return name != "cumsum" and n > 100 and m >= FEW_COLUMNS
 
 
 def _definition(name: str, routine: Callable[[small_matrices.Operands], None]) -> Definition:

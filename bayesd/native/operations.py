@@ -84,7 +84,10 @@ RUNTIME = Runtime("functions", {op: _definition(function) for op, function in (I
 def scalar_symbol(op: str) -> str:
     """Compile one of the rare functions, or load it from Numba's cache, and give its C entry point a name."""
     function: Any = tails.FUNCTIONS[op]
-    compiled = function.get_compile_result(numba.float64(*[numba.float64] * _arity(function)))
+    # A call from Python is cached under its argument types, so a full signature here would compile a second copy.
+    arguments = (numba.float64,) * _arity(function)
+    function.compile(arguments)
+    compiled = function.overloads[arguments]
     llvm.add_symbol(f"bayesd.scalar.{op}", numba.types.CompileResultWAP(compiled).address)  # type: ignore[attr-defined]
     return f"bayesd.scalar.{op}"
 

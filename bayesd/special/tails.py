@@ -10,7 +10,6 @@ from bayesd.special import scipy_symbols
 
 UNDERFLOWING = 1e-250  # Below this SciPy's intermediate results may already be subnormal.
 MOST_TERMS = 100_000
-CONVERGED = 3e-16
 
 
 def _scipy(name: str, arity: int) -> Any:
@@ -27,6 +26,12 @@ _log_ndtr, _i0e, _i1e = _scipy("log_ndtr", 1), _scipy("i0e", 1), _scipy("i1e", 1
 def _lentz_step(numerator: float, denominator: float, c: float, d: float) -> tuple[float, float]:
     """One more level of a continued fraction, whose value then grows by the factor c d (Lentz 1976)."""
     return denominator + numerator / c, 1 / (denominator + numerator * d)
+
+
+@jit()
+def _converged(change: float) -> bool:
+    """NaN ends the work too."""
+    return not abs(change - 1) > 5e-16
 
 
 @jit()
@@ -51,7 +56,7 @@ def log_gamma_p(a: float, x: float) -> float:
         fraction *= c * d
         c, d = _lentz_step(k * x, a + 2 * k, c, d)
         fraction *= c * d
-        if abs(c * d - 1) < CONVERGED:
+        if _converged(c * d):
             break
     return _log_gamma_kernel(a, x) - math.log(fraction)
 
@@ -67,7 +72,7 @@ def log_gamma_q(a: float, x: float) -> float:
     for k in range(1, MOST_TERMS):
         c, d = _lentz_step(k * (a - k), x + 1 - a + 2 * k, c, d)
         fraction *= c * d
-        if abs(c * d - 1) < CONVERGED:
+        if _converged(c * d):
             break
     return _log_gamma_kernel(a, x) - math.log(fraction)
 
@@ -86,7 +91,7 @@ def log_beta_inc(a: float, b: float, x: float) -> float:
         c, d = _lentz_step((k + 1) / (a + 2 * k + 1) * (b - k - 1) / (a + 2 * k + 2) * x, 1.0, c, d)
         change *= c * d
         fraction *= change
-        if abs(change - 1) < 2 * CONVERGED:
+        if _converged(change):
             break
     log_beta: float = _betaln(a, b, 0)
     return a * math.log(x) + b * math.log1p(-x) - log_beta - math.log(a * fraction)
@@ -124,7 +129,8 @@ def log_skew_Phi(z: float, shape: float) -> float:
     if shape < 0 and z > 0:
         return math.log1p(-math.exp(thin))
     both: float = math.log(2) + _log_ndtr(-abs(z), 0)
-    thick = both + math.log1p(-math.exp(thin - both)) if both > -math.inf else both
+    # The thin tail is at most half of both, whatever the rounding of two huge logs says.
+    thick = both + math.log1p(-min(math.exp(thin - both), 0.5)) if both > -math.inf else both
     if z <= 0:
         return thick if thick < -0.5 else math.log1p(-math.erf(-z / math.sqrt(2)) - math.exp(thin))
     return math.log1p(-math.exp(thick)) if thick < -0.5 else math.log(math.erf(z / math.sqrt(2)) + math.exp(thin))

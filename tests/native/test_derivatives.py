@@ -15,7 +15,8 @@ UNKNOWNS = [array[()] for array in ARRAYS]
 REAL, POSITIVE, UNIT = [-2.3, -0.4, 0.7, 3.1], [0.2, 1.3, 7.5, 40.0], [0.01, 0.35, 0.9]
 OTHER = [-1.1, 0.3, 2.2]
 POINTS = (
-    {op: [REAL] for op in "neg abs square exp expm1 softplus inv_logit sin cos tan tanh atan Phi log_i0e".split()}
+    {op: [REAL] for op in ("neg", "abs", "square", "exp", "expm1", "softplus", "inv_logit", "Phi", "log_i0e")}
+    | {op: [REAL] for op in ("sin", "cos", "tan", "tanh", "atan")}
     | {op: [POSITIVE] for op in ("sqrt", "log", "log1p", "lgamma")}
     | {op: [REAL, OTHER] for op in ("add", "mul", "div", "min", "max", "log_add_exp", "atan2")}
     | {op: [POSITIVE, POSITIVE] for op in ("lbeta", "log_rising")}

@@ -146,7 +146,7 @@ BOUNDS = [(-np.inf, np.inf), (-np.inf, 0), (0, np.inf), (0, 1), (1, np.inf), (0.
 @pytest.mark.parametrize("bounds", BOUNDS)
 @pytest.mark.parametrize("op", INLINABLE)
 def test_inline_code_is_right_throughout_its_bounds(native, op, bounds):
-    allowed, function, points = ACCURACY[op]
+    allowed, _, points = ACCURACY[op]
     special_values = SPECIAL[~((bounds[0] > SPECIAL) | (bounds[1] < SPECIAL))]
     inside = np.flatnonzero((points >= bounds[0]) & (points <= bounds[1]))
     width = (4, 8, 16)[BOUNDS.index(bounds) % 3]

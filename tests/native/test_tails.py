@@ -1,6 +1,5 @@
 """The log cdfs, from the bulk to far beyond where the cdf underflows."""
 
-import itertools
 from functools import cache
 
 import mpmath as mp
@@ -28,12 +27,12 @@ def beta_tails(a, b, x):
     if x > (a + 1) / (a + b + 2):
         return beta_tails(b, a, 1 - x)[::-1]
     term = total = mp.mpf(1)  # DLMF 8.17.8.
-    for k in itertools.count():
+    k = 0
+    while term > 1e-25 * total:
         term *= (a + b + k) / (a + 1 + k) * x
-        total += term
-        if term < 1e-25 * total:
-            lower = x**a * (1 - x) ** b / (a * mp.beta(a, b)) * total
-            return lower, 1 - lower
+        total, k = total + term, k + 1
+    lower = x**a * (1 - x) ** b / (a * mp.beta(a, b)) * total
+    return lower, 1 - lower
 
 
 def skew_lower_tail(z, shape):
@@ -108,3 +107,8 @@ def test_edges(native, op):
 def test_inverse_normal_cdf_undoes_the_cdf_far_in_the_tail(native):
     z = np.linspace(-37, 0.5, 24)
     np.testing.assert_allclose(native("inv_Phi", [float(mp.ncdf(x)) for x in z]), z, rtol=1e-15)
+
+
+def test_skew_normal_is_finite_where_the_logs_of_its_two_tails_round_together(native):
+    z = -np.geomspace(1e8, 1e12, 40)
+    np.testing.assert_allclose(native("log_skew_Phi", z, np.full(40, -1e-11)), -z * z / 2, rtol=1e-14)
