@@ -1,25 +1,17 @@
-"""From dispersed starts to the neighbourhood of the posterior, with a first metric from its curvature."""
-
-from typing import Any, NamedTuple
+"""From dispersed starts to the neighbourhood of the posterior, with a first metric."""
 
 import numpy as np
 
-from bayesd.arrays import Flags, Floats
+from bayesd.arrays import Floats
 from bayesd.engines.chains import Chains
+from bayesd.engines.curvature import Places, measure_curvature
 from bayesd.engines.metric import Metric
 from bayesd.errors import InputError
 
 SPREADS = (1.0, 1.0, 0.5, 2.0, 0.1, 4.0, 0.01, 10.0, 0.0, 1.0, 30.0, 100.0)
-CLIMB_CALLS = 30
-ROUNDS = 12
-RANDOM_PROBES = 12
-CURVATURE_PASSES = 6
-FLATTEST = 1e-8  # The least curvature that one pass believes, in the coordinates that the last pass left.
-
-
-class Foothold(NamedTuple):
-    points: Floats  # (chains, 1, dimension)
-    metric: Metric
+CLIMB_CALLS = 40
+ROUNDS = 15
+MASS_SLACK = 3.0  # In nats.
 
 
 def find_starts(chains: Chains, rng: np.random.Generator) -> Floats:
@@ -39,48 +31,45 @@ def find_starts(chains: Chains, rng: np.random.Generator) -> Floats:
     return found[np.arange(chains.count) % len(found), None]
 
 
-def climb(chains: Chains, start: Foothold, calls: int, first_move: float = 1.0) -> tuple[Floats, Floats, Floats]:
-    """The points, log densities and gradients that each chain reaches within `calls`."""
-    chains.use(start.metric)
-    positions, gradients = chains.climb(start.metric.positions(start.points), calls, first_move)
-    return (
-        start.metric.points(positions),
-        chains.records["log_density"].copy(),
-        start.metric.target_gradients(gradients),
-    )
+def climb(chains: Chains, points: Floats, metric: Metric, calls: int, first_move: float = 1.0) -> Places:
+    """Where each chain gets to within `calls`, by itself."""
+    chains.use(metric)
+    positions, gradients = chains.climb(metric.positions(points), calls, first_move)
+    return Places(metric.points(positions), chains.records["log_density"].copy(), metric.target_gradients(gradients))
 
 
-def approach(chains: Chains, start: Foothold, dense: bool, rng: np.random.Generator) -> Foothold:
+def approach(
+    chains: Chains, starts: Floats, metric: Metric, dense: bool, rng: np.random.Generator
+) -> tuple[Floats, Metric]:
     """Alternate short climbs with measurements of curvature until every chain is near a mode.
 
-    The mode of a funnel is deep in its neck, so each chain keeps the place with the most mass around it (density times
-    volume), not the highest. Pathfinder chooses along its path for the same reason (Zhang et al. 2022).
+    The mode of a funnel is deep in its neck, so climbing ends when the mass around the highest chain (density times
+    volume) falls. Pathfinder chooses along its path for the same reason (Zhang, Carpenter, Gelman and Vehtari 2022).
     """
-    here, best, best_mass = start, start, None
-    for round_ in range(ROUNDS):
-        points, heights, gradients = climb(chains, here, CLIMB_CALLS, np.inf if round_ else 1.0)
-        if np.ptp(heights) < 1 + 0.1 * chains.dimension:  # Probably one mode, so one measurement may do for all.
-            top = slice(leader := int(heights.argmax()), leader + 1)
-            metric = _measure(chains, here.metric.take(top), points[top], heights[top], gradients[top], dense, rng)
-            arrived = _is_short(metric.positions(points)) and _is_short(metric.whitened_gradients(gradients))
-            if arrived and (best_mass is None or (heights + metric.log_volume() > best_mass - 10).all()):
-                return Foothold(points, metric)
-        here = Foothold(points, _measure(chains, here.metric, points, heights, gradients, dense, rng))
-        if best_mass is None:
-            start_heights, start_gradients = chains.evaluate(start.points)
-            metric = _measure(chains, start.metric, start.points, start_heights[:, 0], start_gradients, dense, rng)
-            best, best_mass = Foothold(start.points, metric), start_heights[:, 0] + metric.log_volume()
-        mass = heights + here.metric.log_volume()
-        gains = mass - best_mass
-        best, best_mass = _choose(gains > -3, here, best), np.fmax(mass, best_mass)
-        if not (gains > 1).any() or _is_short(here.metric.whitened_gradients(gradients)):
+    calls = CLIMB_CALLS + (chains.dimension // 2 if dense else 0)  # Even with the cost of measuring.
+    first_metric, points, heights, mass = metric, starts, np.array(-np.inf), -np.inf
+    for done in range(ROUNDS):
+        places = climb(chains, points, metric, calls, np.inf if done else 1.0)
+        if done and (places.heights - heights).max() < 1:
             break
-    return best
+        measured = measure_curvature(chains, metric, places, dense, rng)
+        if _is_short(measured.whitened_gradients(places.gradients)) and not done:
+            return places.points, measured
+        if _mass(places, measured) < mass - MASS_SLACK:
+            if done == 1:  # Perhaps even the first climb went too far.
+                start_heights, start_gradients = chains.evaluate(starts)
+                start = Places(starts, start_heights[:, 0], start_gradients)
+                if _mass(start, first_metric := measure_curvature(chains, first_metric, start, dense, rng)) > mass:
+                    return starts, first_metric
+            break
+        points, heights, metric, mass = places.points, places.heights, measured, _mass(places, measured)
+        if _is_short(metric.whitened_gradients(places.gradients)):
+            break
+    return points, metric
 
 
-def scatter(chains: Chains, foothold: Foothold, starts: Floats, rng: np.random.Generator) -> Floats:
-    """Points a typical distance from the footholds, since a mode is not typical and may lie against a wall."""
-    points, metric = foothold
+def scatter(chains: Chains, points: Floats, metric: Metric, starts: Floats, rng: np.random.Generator) -> Floats:
+    """Points a typical distance from the given ones, since a mode is not typical and may lie against a wall."""
     floor = chains.evaluate(points)[0] - 5 - chains.dimension
     chosen, waiting = starts, np.ones(floor.shape, bool)
     for distance in (1.0, 1.0, 0.5, 0.5, 0.1, 0.1, 0.01, 0.01, 0.0):
@@ -98,71 +87,5 @@ def _is_short(whitened: Floats) -> bool:
     return bool((whitened * whitened).sum(axis=2).max() < whitened.shape[2])
 
 
-def _choose(where: Flags, first: Foothold, second: Foothold) -> Foothold:
-    mask = where[:, None, None]
-    pairs = zip(first.metric, second.metric, strict=True)
-    parts: list[Any] = [None if a is None or b is None else np.where(mask, a, b) for a, b in pairs]
-    return Foothold(np.where(mask, first.points, second.points), Metric(*parts))
-
-
-def _measure(
-    chains: Chains,
-    metric: Metric,
-    points: Floats,
-    heights: Floats,
-    gradients: Floats,
-    dense: bool,
-    rng: np.random.Generator,
-) -> Metric:
-    """A metric for each point, from finite differences of the gradient.
-
-    Each pass probes along the axes that the one before left, so no scale is assumed, and a condition number beyond
-    double precision is removed a part at a time. Where a dense metric costs too much, random probes balance the rows of
-    the Hessian instead (Bradley and Murray 2011).
-    """
-    dimension = chains.dimension
-    metric = Metric(points, metric.scale * np.ones_like(points), metric.factor, metric.inverse)
-    # On a slope with no curvature, a Newton step should promise no more than there can plausibly be to gain.
-    headroom = 100 + 2 * np.abs(heights)[:, None, None]
-    probes = np.eye(dimension) if dense else np.sign(rng.random((RANDOM_PROBES, dimension)) - 0.5)
-    for done in range(CURVATURE_PASSES):
-        # Short probes are safe at an unknown scale; long ones see past a kink or a flat top.
-        length = 1e-4 if done == 0 else 0.3 if dense else 0.03
-        slopes = metric.whitened_gradients(gradients)
-        falls = _falls(chains, metric, slopes, probes, length)
-        if not np.isfinite(falls.sum()):  # Against a wall, the other way may be open.
-            falls = np.where(np.isfinite(falls), falls, _falls(chains, metric, slopes, probes, -length))
-        limits = (FLATTEST, 1e200 if done == 0 else 1 / FLATTEST)
-        power = -0.5 if done < 3 else -0.25  # Damped once it seems to swing.
-        if dense:
-            axes, change = _dense_axes(falls, slopes, headroom, limits, power)
-            metric = metric.composed(points, axes)
-        else:
-            curvature = np.sqrt((falls * falls).mean(axis=1, keepdims=True)) + slopes * slopes / headroom
-            change = np.where(np.isfinite(curvature), curvature, 1e4).clip(*limits) ** power
-            metric = Metric(points, metric.scale * change)
-        if done and change.min() > 0.4 and change.max() < 2.5:
-            break
-    return metric
-
-
-def _falls(chains: Chains, metric: Metric, slopes: Floats, probes: Floats, length: float) -> Floats:
-    """How fast the whitened gradient falls along each probe; NaN for a probe that leaves the support."""
-    heights, gradients = chains.evaluate(metric.points(length * probes))
-    return (slopes - metric.whitened_gradients(gradients)) / length + 0 * heights[..., None]
-
-
-def _dense_axes(
-    hessian: Floats, slopes: Floats, headroom: Floats, limits: tuple[float, float], power: float
-) -> tuple[Floats, Floats]:
-    """Axes along which the Hessian's magnitude is one, and the factors by which lengths change."""
-    if not np.isfinite(hessian.sum()):  # A probe met a wall: shorten its axis.
-        blocked = ~np.isfinite(hessian.sum(axis=2, keepdims=True))
-        hessian = np.where(blocked | blocked.mT, 0.0, hessian) + 1e4 * blocked * np.eye(hessian.shape[1])
-    diagonal = np.abs(hessian.diagonal(axis1=1, axis2=2))[:, None] + slopes * slopes / headroom
-    lengths = np.fmin(np.fmax(diagonal, limits[0]), limits[1]) ** power
-    balanced = (lengths.mT * (hessian + hessian.mT) * lengths).clip(-1e100, 1e100)
-    curvatures, directions = np.linalg.eigh(0.5 * balanced)
-    curvatures = np.abs(curvatures)[:, None] + ((slopes * lengths) @ directions) ** 2 / headroom
-    stretches = np.fmin(np.fmax(curvatures, FLATTEST), 1 / FLATTEST) ** power
-    return (directions * stretches).mT * lengths, np.concatenate([lengths, stretches])
+def _mass(places: Places, metric: Metric) -> float:
+    return float(places.heights.max() + metric.log_volume()[0])

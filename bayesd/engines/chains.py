@@ -109,8 +109,8 @@ class Chains:
         return self._recorded(0)[:, : self.records["recorded"].min()]
 
     def export(self, points: Floats, offset: int) -> int:
-        """Write those draws into `points` (dimension, chains, draws) and return their number. Under four are dropped."""
-        count = self.drawn().shape[1]
+        """Write those draws, if at least four, into `points` (dimension, chains, draws). Returns their number."""
+        count: int = self.drawn().shape[1]
         if count < LANES:
             return 0
         if points.shape[0] != self.dimension or points.shape[1] > self.count or points.shape[2] < offset + count:

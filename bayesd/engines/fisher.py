@@ -43,6 +43,12 @@ def refit_low_rank(
     return fitted._replace(centre=fitted.points(fitted.whitened_gradients(metric.target_gradients(pull)))), change
 
 
+def misfits(positions: Floats, gradients: Floats) -> Floats:
+    """For each axis, the variance of the difference between the gradient and that of a standard normal."""
+    residuals = positions + gradients
+    return _sum_of_squares(residuals - _mean(residuals)).sum(axis=(0, 1)) / residuals[..., 0].size
+
+
 def _mean(vectors: Floats) -> Floats:
     weights: Floats = np.full((1, vectors.shape[1]), 1 / vectors.shape[1])
     return weights @ vectors

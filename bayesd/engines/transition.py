@@ -24,7 +24,6 @@ class Trees(NamedTuple):
     step: float
     leaves: float
     rejection: float
-    widest: float  # The largest standard deviation along a whitened axis.
 
     @property
     def angle(self) -> float:
@@ -33,6 +32,11 @@ class Trees(NamedTuple):
 
 def angle_of(step: float) -> float:
     return 2 * math.atan(step / 2)
+
+
+def flight_length(worst_misfit: float) -> float:
+    """In radians. An axis with this misfit has a whitened variance of `1 + misfit / 2`, and turns more slowly."""
+    return ANGLE * math.cbrt(1 + min(worst_misfit, 8) / 2)
 
 
 def flights(steps: int, length: float) -> Transition:
@@ -48,7 +52,7 @@ def one_step_pays(rejection: float, overhead: float) -> bool:
 
 
 def best_flights(length: float, angle: float, rejection: float, overhead: float, worst: float) -> Transition:
-    """The most efficient flights of a length, given the rejection rate at steps of some angle: it goes as its square."""
+    """The most efficient flights of a length. Rejection, known at steps of one angle, goes as the angle squared."""
 
     def rejection_at(steps: int) -> float:
         return rejection * (length / steps / angle) ** 2

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesd.arrays import LANES, Floats
 from bayesd.engines import basins, fisher, transition
-from bayesd.engines.approach import CLIMB_CALLS, Foothold, approach, climb, find_starts, scatter
+from bayesd.engines.approach import approach, climb, find_starts, scatter
 from bayesd.engines.chains import NUTS, Chains, Transition
 from bayesd.engines.metric import unit_metric
 from bayesd.engines.native.state import MAX_DEPTH
@@ -12,6 +12,7 @@ from bayesd.progress import Progress
 
 WINDOWS = (10, 15, 25, 50, 50, 100, 100, 200, 200, 250)  # Draws per chain.
 WINDOW_VALUES = 2**25  # The most numbers that the positions of one window may hold.
+FIRST_CLIMB = 15
 TRIAL = 30
 RETUNE_DRAWS = 48
 SETTLED_CHANGE = 1.6
@@ -38,10 +39,11 @@ class Warmup:
         self.transition = NUTS
         self.iterations = 0
         self.misfit = np.inf  # The mean squared distance of whitened gradients from those of the standard normal.
+        self._worst_misfit = 0.0  # Along any one axis.
         self.apart = False
         self.ran_away = False
         self.notes: list[str] = []
-        self._trees = transition.Trees(1.0, np.inf, 1.0, 1.0)
+        self._trees = transition.Trees(1.0, np.inf, 1.0)
         self._call_cost = chains.target.cost + 400 + 60 * dimension  # With the sampler's own work.
         # Where draws are cheaper than the work between windows, windows may as well be long.
         self._shortest = 0 if length is not None else int(WINDOW_COST / self._call_cost / 5)
@@ -90,9 +92,9 @@ class Warmup:
     def _approach(self) -> None:
         self.recent = find_starts(self.chains, self.rng)
         if self.chains.target.tunable:
-            self._retune(climb(self.chains, Foothold(self.recent, self.metric), CLIMB_CALLS // 2)[0])
-        foothold = approach(self.chains, Foothold(self.recent, self.metric), self.dense, self.rng)
-        self.recent, self.metric = scatter(self.chains, foothold, self.recent, self.rng), foothold.metric
+            self._retune(climb(self.chains, self.recent, self.metric, FIRST_CLIMB).points)
+        points, self.metric = approach(self.chains, self.recent, self.metric, self.dense, self.rng)
+        self.recent = scatter(self.chains, points, self.metric, self.recent, self.rng)
 
     def _retune(self, points: Floats) -> None:
         self.recent = self.chains.target.retune(points.reshape(-1, points.shape[2]), self.rng).reshape(points.shape)
@@ -109,7 +111,7 @@ class Warmup:
         self.steps[:] = np.exp(log_steps if self.apart else log_steps.sum() / len(log_steps))
         trees = records["trees"].sum()
         rejection = max(1 - records["accept_sum"].sum() / trees, 0.0)
-        self._trees = transition.Trees(self.steps[0], records["leaves"].sum() / trees, rejection, 1.0)
+        self._trees = transition.Trees(self.steps[0], records["leaves"].sum() / trees, rejection)
         return positions, gradients
 
     def _refit(self, positions: Floats, gradients: Floats) -> float:
@@ -127,8 +129,8 @@ class Warmup:
                 gradients = common.whitened_gradients(metric.target_gradients(gradients))
             shape = (1, -1, self.chains.dimension)
             metric, positions, gradients = common, pooled.reshape(shape), gradients.reshape(shape)
-        residuals = (positions + gradients).ravel()
-        self.misfit = float(residuals @ residuals) * self.chains.dimension / len(residuals)
+        misfits = fisher.misfits(positions, gradients)
+        self.misfit, self._worst_misfit = float(misfits.sum()), float(misfits.max())
         try:
             if self.dense:
                 self.metric, change = fisher.refit_dense(metric, positions, gradients)
@@ -174,12 +176,14 @@ class Warmup:
             if rejection < worst and transition.one_step_pays(rejection, overhead):
                 self.transition = candidate
                 return
-        length = transition.ANGLE * trees.widest
+        length = transition.flight_length(self._worst_misfit)
         candidate = transition.best_flights(length, trees.angle, trees.rejection, overhead, worst)
         rejection = self._try(candidate)
         best = transition.best_flights(length, transition.angle_of(candidate.flight_step), rejection, overhead, worst)
         if best.flight_steps <= 2 * self._trees.leaves:
             self.transition = best
+            if self.misfit > NEAR_GAUSSIAN:  # The trees are now there for the tails, where long steps diverge.
+                self.steps = np.minimum(self.steps, best.flight_step)
 
     def _try(self, candidate: Transition) -> float:
         """The share of these flights that are rejected."""
