@@ -95,7 +95,7 @@ RULES: dict[str, Callable[..., Partials]] = {
     "neg": lambda _, x: (-ONE,),
     "abs": lambda _, x: (where(x > 0, 1, where(x < 0, -1, 0)),),
     "square": lambda _, x: (2 * x,),
-    "sqrt": lambda result, x: (_zero_at_zero(x, 0.5 / result),),
+    "sqrt": lambda result, x: (_zero_at_zero(x, 0.5 * (1 / result)),),
     "min": lambda _, a, b: (a <= b, ~(a <= b)),
     "max": lambda _, a, b: (a >= b, ~(a >= b)),
     "pow": lambda result, x, s: (_zero_at_zero(x, s * result / x), _zero_at_zero(x, result * log(x))),

@@ -90,7 +90,7 @@ class _Emitter:
         for instruction in body:
             match instruction:
                 case Block():
-                    self.values.inline = self._repeats * work(instruction.body) >= HOT and any(
+                    self.values.inline = self._repeats * work(instruction.body, self.values.loops) >= HOT and any(
                         isinstance(inner, Loop) or self._repeats > 1 for inner in instruction.body
                     )
                     self.hot |= self.values.inline

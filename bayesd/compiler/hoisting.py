@@ -109,7 +109,7 @@ class _Hoister:
             moved = None if moving and expr is root and expr.op != "element" else self._move(expr, loops, inside)
             if moved is None and expr.op in BINDERS:
                 moved = node(expr.op, (self._lower(expr.args[0], (*loops, expr.args[1])), expr.args[1]))
-            elif moved is None and self._divides_by_invariant(expr, inside):
+            elif moved is None and self._divides_by_invariant(expr, loops, inside):
                 moved = self._lower(expr.args[0] * (1 / expr.args[1]), loops, moving and expr is root)
             if moved is None:
                 return expr.args
@@ -121,11 +121,11 @@ class _Hoister:
                 done[expr] = rebuild(expr, tuple(done[arg] for arg in expr.args))
         return done[root]
 
-    def _divides_by_invariant(self, expr: Expr, inside: frozenset[int]) -> bool:
+    def _divides_by_invariant(self, expr: Expr, loops: tuple[Expr, ...], inside: frozenset[int]) -> bool:
         if expr.op != "div" or expr.known or expr.args[0] is ONE or not inside:
             return False
         divisor = expr.args[1]
-        return divisor.known or divisor.free | _identities(self._tied(divisor)) < inside
+        return divisor.known or self._move(1 / divisor, loops, inside) is not None
 
     def _move(self, expr: Expr, loops: tuple[Expr, ...], inside: frozenset[int]) -> Expr | None:
         """What stands in for an expression that is better computed elsewhere."""

@@ -1,6 +1,7 @@
 """A program compiled to native code, and bound to its data and working memory."""
 
 import ctypes
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,7 +19,7 @@ ENTRY_POINT = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 class Kernel:
     """Native code calls `void run(void *state)` at `address`. Python may call the kernel itself."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, idle_cores: Callable[[], int] = lambda: 0) -> None:
         self.cost = work(program.body)
         if self.cost > 20 * limits.OPERATIONS:
             raise LimitError(f"One evaluation of this model is past the limit of {limits.OPERATIONS:,} operations.")

@@ -97,14 +97,26 @@ def walk(body: Sequence[Instruction]) -> Iterator[Instruction]:
             yield from walk(instruction.body)
 
 
-def work(body: Sequence[Instruction]) -> float:
-    """Vector instructions, roughly."""
-    count = cost(e for instruction in body if isinstance(instruction, Store | AddLog) for e in instruction.expressions)
+def work(body: Sequence[Instruction], loops: tuple[int, ...] = (), innermost: int | None = None) -> float:
+    """Vector instructions, roughly. What the `innermost` loop would only repeat is counted outside it."""
+    count = 0.0
+    if not any(isinstance(instruction, Block) for instruction in walk(body)):
+        roots = [e for i in walk(body) if isinstance(i, Store | AddLog) for e in i.expressions]
+        count = cost(roots, lambda e: e.free.issubset(loops) and (innermost is None or innermost in e.free))
+    return count + _nested_work(body, loops)
+
+
+def _nested_work(body: Sequence[Instruction], loops: tuple[int, ...]) -> float:
+    count = 0.0
     for instruction in body:
-        if isinstance(instruction, Call):
-            rows, columns = instruction.sizes
-            factoring = 0 if instruction.name.startswith("solve_lower") else rows**3 / 3
-            count += 4 * rows if instruction.name == "cumsum" else factoring + rows * rows * columns + 20 * rows
-        elif isinstance(instruction, Loop | Guard | Block):
-            count += work(instruction.body) * (extent(instruction.variable) if isinstance(instruction, Loop) else 1)
+        match instruction:
+            case Call(name=name, sizes=(rows, columns)):
+                factoring = 0 if name.startswith("solve_lower") else rows**3 / 3
+                count += 4 * rows if name == "cumsum" else factoring + rows * rows * columns + 20 * rows
+            case Loop(variable=variable):
+                count += extent(variable) * work(instruction.body, (*loops, variable.payload), variable.payload)
+            case Guard():
+                count += _nested_work(instruction.body, loops)
+            case Block():
+                count += work(instruction.body, loops)
     return count

@@ -97,6 +97,10 @@ class Values:
         b.cbranch(b.icmp_signed("<", following, stop), body, after)
         b.position_at_end(after)
 
+    @property
+    def loops(self) -> tuple[int, ...]:
+        return tuple(self._variables)
+
     def in_scope(self, expr: Expr) -> bool:
         return expr.free <= self._variables.keys()
 

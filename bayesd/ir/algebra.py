@@ -39,8 +39,11 @@ def factors(root: Expr) -> tuple[Expr, list[Expr]]:
             pending.append(expr.args[0])
         elif expr.op == "mul" and expr.size < 1000:
             pending += reversed(expr.args)
-        elif expr.op == "div" and expr.args[0] is not ONE:
-            pending += [1 / expr.args[1], expr.args[0]]
+        elif expr.op == "div" and expr.size < 1000:
+            known_below, below = factors(expr.args[1])
+            known /= known_below
+            others += [1 / math.prod(below, start=ONE)] if below else []
+            pending.append(expr.args[0])
         else:
             others.append(expr)
     return known, others
@@ -51,13 +54,16 @@ def known_inputs(*roots: Expr) -> list[Expr]:
     from another. One inside a reduction may vary with that reduction's variable too."""
     varying = frozenset[int]().union(*(root.free for root in roots))
 
+    def is_value(expr: Expr) -> bool:
+        return expr.known and expr.op not in ("table", "routine")
+
     def children(expr: Expr) -> Sequence[Expr]:
-        if expr.known:
+        if is_value(expr):
             return ()
         args = (expr.args[0], *(variable.args[0] for variable in expr.args[1:])) if expr.op in BINDERS else expr.args
         return [arg for arg in args if not arg.free.isdisjoint(varying)]
 
-    return [expr for expr in postorder(roots, children) if expr.known and not expr.free.isdisjoint(varying)]
+    return [expr for expr in postorder(roots, children) if is_value(expr) and not expr.free.isdisjoint(varying)]
 
 
 def linear_form(root: Expr) -> dict[Expr, Expr]:

@@ -32,7 +32,7 @@ Scoped = tuple[syntax.Statement, Scope]
 
 def build_model(code: str, given: Data, prior_only: bool = False) -> Model:
     try:
-        builder = _Builder(list(scoped_statements(parse(code), Scope())), columns(given))
+        builder = _Builder(parse(code), columns(given))
         model = builder.build(code, prior_only)
         review(model, builder.unused_data())
     except RecursionError:
@@ -41,8 +41,9 @@ def build_model(code: str, given: Data, prior_only: bool = False) -> Model:
 
 
 class _Builder:
-    def __init__(self, statements: Sequence[Scoped], given: dict[str, object]) -> None:
-        self.statements = statements
+    def __init__(self, body: Sequence[syntax.Statement | syntax.Loop], given: dict[str, object]) -> None:
+        self.program = Scope()
+        self.statements = statements = list(scoped_statements(body, self.program))
         self.translator = Translator(given)
         self.definitions: dict[str, list[Scoped]] = {}
         for statement, scope in statements:
@@ -88,7 +89,7 @@ class _Builder:
                     f"`{statement.name}` is in the data and is also defined here. Rename one.", statement.place
                 )
             for name in sorted(scope.globals_in([statement]) - known):
-                if any(name in other.locals for _, other in self.statements):
+                if name in self.program.local_names:
                     message = f"`{name}` is local to the loop that assigns it. To keep it, index it: `{name}[t] = ...`."
                 else:
                     message = self.translator.unknown(name, list(self.definitions))

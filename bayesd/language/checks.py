@@ -72,16 +72,15 @@ class Checker:
                 row, subject = int(bad[0]), requirement.subject
                 culprit = self._culprits(subject, frame, row)
                 value = show(float(frame.column(subject)[row])) if subject.known and frame.binds(subject) else None
-                source = f", from {culprit}" if culprit else ""
-                raise InputError(f"{lead}: {requirement.text}" + (f", but it is {value}{source}." if value else "."))
+                found = f", but it is {value}" if value else ""
+                raise InputError(f"{lead}: {requirement.text}{found}" + (f" (from {culprit})." if culprit else "."))
 
     def _culprits(self, expr: Expr, frame: Frame, row: int) -> str:
         """The data elements behind one instance of an expression."""
-        nodes = postorder([expr], lambda parent: () if parent.op in BINDERS or parent.op == "load" else parent.args)
-        loads = [e for e in nodes if e.op == "load" and e.payload in self._variables and frame.binds(e)]
-        return " and ".join(
-            f"`{self._variables[e.payload].element_name(int(frame.offsets(e)[row]))}`" for e in loads[:3]
-        )
+        nodes = postorder([expr], lambda parent: () if parent.op == "load" else parent.args)
+        loads = [(e, self._variables[e.payload]) for e in nodes if e.op == "load" and e.payload in self._variables]
+        names = [v.element_name(int(frame.offsets(e)[row])) if frame.binds(e) else v.name for e, v in loads]
+        return " and ".join(f"`{name}`" for name in list(dict.fromkeys(names))[:3])
 
 
 def _instances(expr: Expr, loops: Loops, when: Expr) -> Frame:

@@ -18,6 +18,7 @@ class Scope:
     outer: Scope | None = None
     clause: syntax.Clause | None = None
     locals: dict[str, syntax.Statement] = field(default_factory=dict)
+    local_names: set[str] = field(default_factory=set)  # In the whole program.
     entered: tuple[Expr, Tensor] | None = None  # The loop variable, and the value that the user's name has.
 
     def owner(self, name: str) -> Scope | None:
@@ -66,7 +67,7 @@ def scoped_statements(
     """Every statement but the definitions of locals, which go to their scopes."""
     for item in body:
         if isinstance(item, syntax.Loop):
-            yield from scoped_statements(item.body, Scope(scope, item.clause))
+            yield from scoped_statements(item.body, Scope(scope, item.clause, local_names=scope.local_names))
         elif scope.clause is None or item.subscripts or item.operator == "+=":
             yield item, scope
         elif item.operator == "~":
@@ -76,3 +77,4 @@ def scoped_statements(
             raise InputError(f"`{item.name}` is defined twice in this loop.", item.place)
         else:
             scope.locals[item.name] = item
+            scope.local_names.add(item.name)

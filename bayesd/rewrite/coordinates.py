@@ -1,7 +1,8 @@
 """A model as a density over one vector of unconstrained coordinates, with the way back to the user's variables."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from bayesd.rewrite.rules import simplify
 from bayesd.rewrite.terms import merge_terms
 
 START_SPREAD = 2.0
+Part = Literal["prior", "likelihood", "jacobian"]
+POSTERIOR: tuple[Part, ...] = ("prior", "likelihood", "jacobian")
 
 
 class Coordinates:
@@ -36,7 +39,9 @@ class Coordinates:
     variables, the guides and `noise`.
     """
 
-    def __init__(self, model: Model, guided: bool = True) -> None:
+    def __init__(self, model: Model, guided: bool = True, parts: Collection[Part] = POSTERIOR) -> None:
+        """Guided effects have no separate prior and Jacobian, so fewer `parts` need `guided` to be false."""
+        self._parts = parts
         inline = Inliner(model.defines, [latent.array for latent in model.latents])
         latents = [latent.map(inline) for latent in model.sampled]
         self._bounds = observed_bounds(model)
@@ -54,8 +59,8 @@ class Coordinates:
         self.guides: list[Guide] = []
         self.effects: list[str] = []
         self.forward, self.inverse = list(inline.defines), list(inline.defines)
-        self.scores = [*model.prior_terms]
-        if not model.prior_only:
+        self.scores = [*model.prior_terms] if "prior" in parts else []
+        if "likelihood" in parts and not model.prior_only:
             self.scores += [s for observation in model.observations for s in observation_scores(observation)]
             self.scores += model.likelihood_terms
         coupled = _read_in_reductions([inline(score.value) for score in self.scores])
@@ -106,18 +111,20 @@ class Coordinates:
         value, log_jacobian = constrain(support, shape, free)
         slot, inner = free.general()
         back = unconstrain(support, shape, latent.value, noise).at(*inner)
+        terms = {"prior": latent.source.log_density(latent.value if shape else value), "jacobian": log_jacobian}
         self._choose_start(latent, support)
         return Placement(
             [
                 Define(
                     latent.target,
                     value.at(*latent.event),
+                    shared=len(shape) == 2,
                     loops=latent.written_loops,
                     when=latent.when,
                     place=latent.place,
                 )
             ],
-            scores(latent, latent.source.log_density(latent.value if shape else value) + log_jacobian),
+            scores(latent, sum((term for part, term in terms.items() if part in self._parts), ZERO)),
             [Define(slot, back, loops=latent.loops + inner, when=latent.when)],
         )
 

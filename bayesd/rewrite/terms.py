@@ -23,6 +23,7 @@ from bayesd.rewrite.sufficient import compress_squares
 FEWEST_ROWS = 12  # Below this, merging saves less than it costs.
 WORTH_A_LOOP = 80  # Instructions in a term from which rows that skip it are left out rather than masked.
 LARGEST_SPLIT = 2000  # Nodes.
+MOST_OPENED_ROWS = 10_000_000
 
 Loops = tuple[Expr, ...]
 
@@ -74,19 +75,10 @@ class _Merger:
                 test, yes, no = inner.args
                 self.add(replace(score, value=yes), known, branch & test)
                 self.add(replace(score, value=no), known, branch & ~test)
-            elif inner.op == "sum" and self._can_open(score, inner):
-                self.add(replace(score, value=inner.args[0], loops=(*score.loops, inner.args[1])), known, branch)
+            elif (opened := _opened(score, others)) is not None:
+                self.add(opened, known, branch)
             else:
                 self._add_term(score, branch, known, others)
-
-    def _can_open(self, score: Score, total: Expr) -> bool:
-        """A sum becomes a loop of the statement, unless it is a row's dot product, which other terms share."""
-        variable = total.args[1]
-        return (
-            variable not in score.loops
-            and (not score.loops or total.args[0].op != "mul")
-            and (score.iterations * variable.args[0].upper <= 10**7)
-        )
 
     def _add_term(self, score: Score, branch: Expr, weight: Expr, others: list[Expr]) -> None:
         rows = self._table(score.loops, score.when & branch)
@@ -131,6 +123,18 @@ class _Merger:
                 select.column(np.bincount(grouping.group, rows.column(weight))) * select(value),
             )
         return grouping is not None
+
+
+def _opened(score: Score, others: list[Expr]) -> Score | None:
+    """A sum becomes a loop of the statement, unless it is a row's dot product, which other terms share."""
+    sums = [factor for factor in others if factor.op == "sum"]
+    rest = math.prod((factor for factor in others if factor.op != "sum"), start=ONE)
+    if len(sums) != 1 or rest.free or rest.size > LARGEST_SPLIT:
+        return None
+    body, variable = sums[0].args
+    opened = replace(score, value=rest * body, loops=(*score.loops, variable))
+    is_dot_product = bool(score.loops) and body.op == "mul"
+    return None if variable in score.loops or is_dot_product or opened.iterations > MOST_OPENED_ROWS else opened
 
 
 def _with_squares_factored(weight: Expr, others: list[Expr]) -> tuple[Expr, list[Expr]]:

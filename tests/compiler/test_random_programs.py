@@ -1,0 +1,168 @@
+"""Random programs: the native density against the NumPy back end, and its gradient against finite differences."""
+
+import numpy as np
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from bayesd.errors import InputError
+from bayesd.fitting import check, compile_target
+from tests.oracle import assert_compiled_right
+
+QUICK = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+PRIORS = (
+    "a ~ normal(0, 1); s ~ gamma(2, 2); b[1:6] ~ normal(0, 1); u[1:3] ~ normal(a, s); log_prior += (u[1] + b[1]) / 9\n"
+)
+ROW = [
+    "a",
+    "s",
+    "x[t]",
+    "u[g[t]]",
+    "b[2]",
+    "0.7",
+    "dot(X[t], b) / 3",
+    "t / N",
+    "(g[t] == 2)",
+    "mean(u)",
+    "[a, s, 1][g[t]]",
+]
+UNARY = [
+    "-({})", "tanh({})", "sin({})", "atan({})", "inv_logit({})", "softplus({})", "Phi({})", "exp(cos({}))",
+    "log(1 + ({})^2)", "sqrt(1 + square({}))", "log(inv_logit({}))", "lgamma(2 + cos({}))", "s^tanh({})",
+    "sum(b[k] * tanh({}) for k in 1:6)", "prod(1 + sin({}) / (k + 1) for k in 1:5)", "max(b[k] + {} for k in 1:6)",
+    "log_sum_exp(u * tanh({}))", "sum(b[k] * cos({}) for k in 1:g[t])", "where(x[t] > 0, log(x[t]) * {}, 0)",
+    "log_det([[2 + s, tanh({0})], [tanh({0}), 1]])", "cumsum(b * sin({}))[g[t] + 2]",
+]  # fmt: skip
+BINARY = [
+    "({} + {})", "({} - {})", "({} * tanh({}))", "({} / (2 + sin({})))", "log_add_exp({}, {})", "max({}, {} + 0.1)",
+    "where(g[t] == 1, {}, {})", "where(a > 0, {}, {})", "solve([[3, sin({})], [1, 2]], [cos({}), 1])[1]",
+]  # fmt: skip
+LIKELIHOODS = [
+    "y[t] ~ normal({}, s)", "y[t] ~ normal({}, exp(tanh({})))", "y[t] ~ student_t(1 + s, {}, 1)",
+    "hit[t] ~ bernoulli(inv_logit({}))", "g[t] ~ poisson(exp(tanh({})))", "g[t] ~ neg_binomial(1 + softplus({}), s)",
+    "y[t] ~ mixture([0.3, 0.7], normal({}, 1), logistic({}, s))", "log_likelihood += tanh({})",
+]  # fmt: skip
+
+
+def filled(templates, parts):
+    return st.builds(lambda template, a, b: template.format(a, b), st.sampled_from(templates), parts, parts)
+
+
+def expressions(leaves):
+    return st.recursive(st.sampled_from(leaves), lambda inner: filled(UNARY + BINARY, inner), max_leaves=6)
+
+
+def table(rows):
+    rng = np.random.default_rng(rows)
+    x, y = rng.normal(size=(2, rows))
+    return {
+        "N": rows,
+        "x": x.round(),
+        "y": y,
+        "X": rng.normal(size=(rows, 6)),
+        "g": rng.integers(1, 4, rows),
+        "hit": y > 0,
+    }
+
+
+@settings(QUICK, max_examples=40)
+@given(filled(LIKELIHOODS, expressions(ROW)), st.sampled_from([3, 17, 203]))
+def test_independent_rows(likelihood, rows):
+    assert_compiled_right(compile_target(f"{PRIORS} for t in 1:N {{ {likelihood} }}", table(rows)))
+
+
+LAGGED = [*ROW[:5], "p[t-1]", "q[t-1]", "p[1]", "where(t > 2, q[t-2], 0)", "mean(p[1:t-1])"]
+
+
+@settings(QUICK, max_examples=25)
+@given(expressions(LAGGED), expressions([*LAGGED, "p[t]"]), filled(LIKELIHOODS, expressions(["p[t]", "q[t]"])))
+def test_coupled_recurrences(first, second, likelihood):
+    loop = f"for t in 2:N {{ {likelihood}; q[t] = 0.5 * sin({second}); p[t] = 0.5 * tanh({first}) }}"
+    assert_compiled_right(compile_target(f"{PRIORS}{loop}; p[1] = a; q[1] = s", table(24)))
+
+
+TOKENS = [
+    *[
+        "y",
+        "x",
+        "g",
+        "X",
+        "a",
+        "b",
+        "t",
+        "N",
+        "w",
+        "~",
+        "=",
+        "+=",
+        "(",
+        ")",
+        "[",
+        "]",
+        "{",
+        "}",
+        ",",
+        ":",
+        ";",
+        "+",
+        "-",
+        "*",
+        "/",
+        "^",
+        "@",
+        "==",
+        "<",
+        "for",
+        "in",
+        "and",
+        "not",
+        "0",
+        "1",
+        "2",
+        "2.5",
+        "1e308",
+        "inf",
+        '"u"',
+    ],
+    *[
+        "normal",
+        "gamma",
+        "dirichlet",
+        "multi_normal",
+        "truncated",
+        "mixture",
+        "ordered",
+        "lkj",
+        "sum",
+        "where",
+        "levels",
+        "rep",
+        "cholesky",
+        "concat",
+    ],
+    *["log_likelihood", "log_density", "lower=", "identity", "cumsum", "softmax", "diag", "length"],
+]
+SOUND = [
+    "y ~ normal ( a + X @ b , 1 ) ; a ~ normal ( 0 , 1 ) ; b [ 1 : 6 ] ~ normal ( 0 , 1 )",
+    "for t in 2 : N { w [ t ] = a * w [ t - 1 ] ; y [ t ] ~ normal ( w [ t ] , 1 ) } w [ 1 ] = 0 ; a ~ gamma ( 2 , 2 )",
+    "y ~ mixture ( w , normal ( a [ g ] , 1 ) , normal ( 0 , 2 ) ) ; w ~ dirichlet ( rep ( 1 , 2 ) ) ;"
+    " a [ levels ( g ) ] ~ truncated ( normal ( 0 , 1 ) , lower= 0 )",
+    "X ~ multi_normal ( b , w ) ; w ~ lkj ( 6 , 2 ) ;"
+    " b [ 1 : 6 ] ~ ordered ( normal ( 0 , sum ( x [ t ] ^ 2 for t in 1 : N ) ) )",
+]
+
+
+@settings(QUICK, max_examples=500)
+@given(
+    st.sampled_from(SOUND),
+    st.lists(st.tuples(st.integers(0, 60), st.integers(0, 2), st.sampled_from(TOKENS)), min_size=1, max_size=2),
+)
+def test_a_damaged_program_is_compiled_or_refused_with_a_reason(program, edits):
+    tokens = program.split()
+    for position, removed, token in edits:
+        tokens[position % len(tokens) : position % len(tokens) + removed] = [token]
+    try:
+        report = check(" ".join(tokens), table(8))
+    except InputError as error:
+        assert error.place or error.field, error.message
+    else:
+        assert report.observed or "log_likelihood" in tokens
