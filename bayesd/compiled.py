@@ -1,6 +1,6 @@
 """A model compiled for the engines, with the maps between their coordinates and the user's variables."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from bayesd.ir.schedule import schedule
 from bayesd.language.data import read_variable
 from bayesd.language.model import Model
 from bayesd.language.variables import Texts
-from bayesd.rewrite.coordinates import Coordinates
+from bayesd.rewrite.coordinates import POSTERIOR, Coordinates, Part
 from bayesd.rewrite.effects import Guide
 from bayesd.rewrite.guides import fit_guide
 
@@ -30,16 +30,24 @@ GUIDE_PROBES = 256  # Points times the size of a block, at most.
 class CompiledModel:
     """An `engines.target.Target`. Arrays of variables have their own shapes, then an axis of draws."""
 
-    def __init__(self, model: Model, init: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        init: Mapping[str, Any] | None = None,
+        *,
+        guided: bool = True,
+        parts: Collection[Part] = POSTERIOR,
+        idle_cores: Callable[[], int] = lambda: 0,
+    ) -> None:
         self.model = model
-        self.coordinates = coordinates = Coordinates(model)
+        self.coordinates = coordinates = Coordinates(model, guided, parts)
         self._tuning = [array for guide in coordinates.guides for array in guide.inputs]
         self._sampled = list(dict.fromkeys(latent.array for latent in model.sampled))
         defines, scores = coordinates.optimised()
         program, self._adjoints = gradient_program(
             *hoist(schedule(defines), scores), coordinates.position, self._tuning
         )
-        self._kernel = kernel = Kernel(program)
+        self._kernel = kernel = Kernel(program, idle_cores)
         self.address, self.state, self.cost = kernel.address, kernel.state, kernel.cost
         self.dimension, self.tunable = coordinates.position.size, bool(coordinates.guides)
         self.position, self.gradient = kernel[coordinates.position], kernel[program.outputs[1]]
@@ -49,7 +57,7 @@ class CompiledModel:
     def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
         return evaluate(self, points)
 
-    def _guides(self, draws: int) -> dict[Array, Floats]:
+    def guide_values(self, draws: int) -> dict[Array, Floats]:
         values = {array: self._kernel[array][:, 0].reshape(*array.shape, 1) for array in self._tuning}
         return {array: np.broadcast_to(value, (*array.shape, draws)) for array, value in values.items()}
 
@@ -65,11 +73,11 @@ class CompiledModel:
     def variables(self, position: Floats) -> dict[Array, Floats]:
         """The sampled variables at `position` (dimension, draws)."""
         draws = position.shape[1]
-        return self._to_variables({self.coordinates.position: position} | self._guides(draws), draws)
+        return self._to_variables({self.coordinates.position: position} | self.guide_values(draws), draws)
 
     def position_of(self, variables: Mapping[Array, Floats], draws: int, rng: np.random.Generator) -> Floats:
         noise = {self.coordinates.noise: rng.standard_normal((self.dimension, draws))}
-        return self._to_position({**variables, **noise, **self._guides(draws)}, draws)[self.coordinates.position]
+        return self._to_position({**variables, **noise, **self.guide_values(draws)}, draws)[self.coordinates.position]
 
     def starts(self, rng: np.random.Generator, count: int, spread: float = 1.0) -> Floats:
         scatter = rng.uniform(-spread, spread, (count, self.dimension))
@@ -131,7 +139,7 @@ class CompiledModel:
     def explain_failure(self, rng: np.random.Generator) -> InputError | None:
         """The statement that has no density at any of some starting points, if there is one."""
         count, coordinates = 8, self.coordinates
-        given = {coordinates.position: self.starts(rng, count).T} | self._guides(count)
+        given = {coordinates.position: self.starts(rng, count).T} | self.guide_values(count)
         reads = list(
             dict.fromkeys(array for score in coordinates.scores for array in score.reads if array not in given)
         )

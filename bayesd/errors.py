@@ -46,5 +46,6 @@ class FitError(BayesdError):
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a misspelt one, or nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in known if candidate != name}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.7)
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=5, cutoff=0.65)
+    nearest.sort(key=lambda candidate: sorted(candidate) != sorted(name.casefold()))  # Swapped letters first.
     return f" Did you mean `{by_folded[nearest[0]]}`?" if nearest else ""

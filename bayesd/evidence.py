@@ -1,26 +1,24 @@
 """The marginal likelihood of a fitted model."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesd.analysis.bridge import bridge
 from bayesd.analysis.summary import defined
-from bayesd.arrays import Floats
 from bayesd.compiled import GUIDE_POINTS, CompiledModel
-from bayesd.ir.expr import Array
-from bayesd.language.model import Model
 from bayesd.progress import Monitor
 from bayesd.results import MarginalLikelihood
+
+if TYPE_CHECKING:
+    from bayesd.posterior import Posterior
 
 GUIDE_ROUNDS = 2  # The second sees the effects below an effect through their own guides.
 
 
-def marginal_likelihood(
-    model: Model, sampled: Mapping[Array, Floats], shape: tuple[int, ...], recipe: Mapping[str, Any], monitor: Monitor
-) -> MarginalLikelihood:
-    """From draws of the sampled variables, which come from `shape` = (chains, draws)."""
+def marginal_likelihood(posterior: "Posterior", monitor: Monitor) -> MarginalLikelihood:
+    model, recipe, shape = posterior.model, posterior.recipe, posterior.values.shape[1:]
+    sampled = posterior.random_variables({latent.array for latent in model.sampled})
     target, rng = CompiledModel(model), np.random.default_rng(recipe["seed"])
     improper, notes = model.improper_priors, []
     if improper:

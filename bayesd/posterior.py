@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from bayesd import limits
-from bayesd.analysis.summary import measure, summary_rows
+from bayesd.analysis.summary import Statistics, measure, summary_rows
 from bayesd.arrays import Flags, Floats
 from bayesd.compiler.forward import Forward
 from bayesd.elements import Elements, Layout
@@ -19,6 +20,10 @@ from bayesd.ir.expr import Array
 from bayesd.language.model import Model
 from bayesd.progress import Monitor, unwatched
 from bayesd.results import FitReport, MarginalLikelihood, SummaryRow
+from bayesd.settings import Settings
+from bayesd.sources import Source
+
+SUMMARY_ROWS = 200
 
 
 class Draws(NamedTuple):
@@ -29,10 +34,12 @@ class Draws(NamedTuple):
 class Posterior:
     report: FitReport  # Only `fit` sets it.
 
-    def __init__(self, model: Model, values: Floats, recipe: dict[str, Any], layout: Layout | None = None) -> None:
+    def __init__(
+        self, source: Source, model: Model, settings: Settings, values: Floats, recipe: dict[str, Any], layout: Layout
+    ) -> None:
         """`values` (elements, chains, draws) holds the parameters, then the predictions. `recipe` can replay them."""
-        self.model, self.values, self.recipe = model, values, recipe
-        self.layout = layout or Layout(model)
+        self.source, self.model, self.settings = source, model, settings
+        self.values, self.recipe, self.layout = values, recipe, layout
 
     @cached_property
     def _flat(self) -> Floats:
@@ -84,11 +91,30 @@ class Posterior:
     def summary(
         self, vars: Sequence[str] | None = None, prob: float = 0.95, interval: Literal["eti", "hdi"] = "eti"
     ) -> list[SummaryRow]:
-        chosen = self.layout.select(vars)
+        return self._summary(self.layout.select(vars), prob, interval)
+
+    def _summary(
+        self, chosen: Sequence[Elements], prob: float = 0.95, interval: Literal["eti", "hdi"] = "eti"
+    ) -> list[SummaryRow]:
         names, values = self._draws(chosen)
         circular: Flags = self.layout.circular(chosen)
         return summary_rows(names, measure(values, circular, prob, interval))
 
+    def first_rows(self, statistics: Statistics | None) -> list[SummaryRow]:
+        """The start of the default summary, given the statistics of the judged rows if they are at hand."""
+        chosen, room = [], SUMMARY_ROWS
+        for part in self.layout.select(None):
+            chosen.append(Elements(part.variable, part.offsets[:room]))
+            room -= chosen[-1].offsets.size
+        names = [name for part in chosen for name in part.names()]
+        done, rows = np.zeros(len(names), np.bool_), {}
+        if statistics is not None:
+            done[: self.layout.size] = self.layout.judged[: len(names)]
+            rows = {row.name: row for row in summary_rows(list(compress(names, done)), statistics)}
+        ends = np.cumsum([part.offsets.size for part in chosen])
+        rest = [Elements(p.variable, p.offsets[~own]) for p, own in zip(chosen, np.split(done, ends), strict=False)]
+        rows |= {row.name: row for row in self._summary([part for part in rest if part.offsets.size])}
+        return [rows[name] for name in names]
+
     def marginal_likelihood(self, monitor: Monitor = unwatched) -> MarginalLikelihood:
-        sampled = self.random_variables({latent.array for latent in self.model.sampled})
-        return marginal_likelihood(self.model, sampled, self.values.shape[1:], self.recipe, monitor)
+        return marginal_likelihood(self, monitor)

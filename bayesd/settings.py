@@ -12,7 +12,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    method: Literal["auto", "nuts"] = "auto"
+    method: Literal["auto", "exact", "nuts", "metropolis", "smc", "laplace", "abc"] = "auto"
     chains: int = Field(default=4, ge=1, le=limits.CHAINS)
     draws: int | None = Field(
         default=None,
