@@ -1,20 +1,21 @@
-"""Loops -> an LLVM module with one entry point, `void run(void **table)`."""
+"""Loops -> an LLVM module with one entry point, `void run(void *state)`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from llvmlite import ir
 
 from bayesd.arrays import LANES
 from bayesd.compiler.loops import AddLog, Block, Call, Guard, Instruction, Loop, Program, Store, walk, work
+from bayesd.compiler.threads import POINTER, emit_entry
 from bayesd.compiler.values import BIT, INT32, INTEGER, Value, Values, rows_of, splat, vector
-from bayesd.ir.expr import BINDERS, Array, Expr, extent
-from bayesd.ir.traverse import postorder
+from bayesd.ir.expr import BINDERS, ZERO, Array, Expr, extent
+from bayesd.ir.traverse import postorder, substitute
 from bayesd.native.matrices import emit_adjoint, emit_routine
 
-POINTER = ir.PointerType()
 HOT = 2000  # Instructions in a statement from which it is worth more code and a longer compile.
+WIDEST = 4  # Rows at a time.
 SAFE_PRODUCT = 1e150  # A running product stays between this and its reciprocal.
 
 
@@ -23,7 +24,6 @@ class Emitted:
     module: ir.Module
     arrays: list[Array]  # The table holds two addresses for each: of its doubles, and of its integers.
     as_integers: set[Array]
-    hot: bool
 
 
 def emit_program(program: Program) -> Emitted:
@@ -33,30 +33,32 @@ def emit_program(program: Program) -> Emitted:
     module = ir.Module()
     # As separate `noalias` arguments, the arrays are known not to overlap.
     places = [(k, False) for k in range(len(arrays))] + [(k, True) for k, array in enumerate(arrays) if array.whole]
-    body = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER] * len(places)), "body")
+    body = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER] * len(places) + [INTEGER]), "body")
     body.linkage = "internal"
     body.attributes.add("noinline")
     body.attributes.add("nounwind")
-    for argument in body.args:
+    for argument in body.args[:-1]:
         argument.add_attribute("noalias")
-    pointers = {(arrays[k], whole): argument for (k, whole), argument in zip(places, body.args, strict=True)}
-    emitter = _Emitter(body, pointers)
+    pointers = {(arrays[k], whole): argument for (k, whole), argument in zip(places, body.args[:-1], strict=True)}
+    emitter = _Emitter(body, pointers, program.shares)
     emitter.run(program.body)
     emitter.builder.ret_void()
 
-    entry = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER]), "run")
+    entry = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER, INTEGER]), "run_share")
+    entry.linkage = "internal"
     entry.attributes.add("nounwind")
     b = ir.IRBuilder(entry.append_basic_block())
 
     def from_table(slot: int) -> Value:
         return b.load(b.gep(entry.args[0], [INTEGER(slot)], source_etype=POINTER), typ=POINTER)
 
-    byte = ir.IntType(8)
+    byte, cleared = ir.IntType(8), sum(array.size for array in program.cleared)
     memset = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER, byte, INTEGER, BIT]), "llvm.memset.p0.i64")
-    b.call(memset, [from_table(0), byte(0), INTEGER(8 * LANES * sum(a.size for a in program.cleared)), BIT(0)])
-    b.call(body, [from_table(1 + 2 * k + whole) for k, whole in places])
+    b.call(memset, [from_table(0), byte(0), INTEGER(8 * LANES * cleared), BIT(0)])
+    b.call(body, [from_table(1 + 2 * k + whole) for k, whole in places] + [entry.args[1]])
     b.ret_void()
-    return Emitted(module, arrays, emitter.as_integers, emitter.hot)
+    emit_entry(entry, program.shares, cleared)
+    return Emitted(module, arrays, emitter.as_integers)
 
 
 @dataclass
@@ -69,17 +71,18 @@ class _Register:
 
 
 class _Emitter:
-    def __init__(self, function: ir.Function, pointers: dict[tuple[Array, bool], Value]) -> None:
+    def __init__(self, function: ir.Function, pointers: dict[tuple[Array, bool], Value], shares: int) -> None:
+        self._share, self._shares = function.args[-1], shares
         variables, first = function.append_basic_block(), function.append_basic_block()
         ir.IRBuilder(variables).branch(first)
         self.builder = ir.IRBuilder(first)
         self.values = Values(self.builder, self._pointer)
         self.as_integers: set[Array] = set()
-        self.hot = False
         self._pointers = pointers
         self._registers: dict[Expr | AddLog, _Register] = {}
         self._repeats = 1  # Iterations of the loops around the present instruction.
         self._widened = False
+        self._carried: dict[Expr, Value] = {}  # Where a store also leaves its value, for the next iteration.
 
     def _pointer(self, array: Array, as_integers: bool) -> Value:
         if as_integers:
@@ -93,8 +96,7 @@ class _Emitter:
                     self.values.inline = self._repeats * work(instruction.body, self.values.loops) >= HOT and any(
                         isinstance(inner, Loop) or self._repeats > 1 for inner in instruction.body
                     )
-                    self.hot |= self.values.inline
-                    with self.values.scope():
+                    with self._in_first_share() if instruction.once else nullcontext(), self.values.scope():
                         self.run(instruction.body)
                 case Loop():
                     self._loop(instruction)
@@ -111,14 +113,25 @@ class _Emitter:
                 case Store(target=target, value=value):
                     parts = self.values.split(self.values.number(value, self.values.rows(target)))
                     for part, address in zip(parts, self.values.addresses(target), strict=True):
-                        self.builder.store(part, address, align=32)
+                        self._store(target, part, address)
+
+    def _in_first_share(self) -> AbstractContextManager[object]:
+        branch: AbstractContextManager[object] = self.builder.if_then(
+            self.builder.icmp_signed("==", self._share, INTEGER(0))
+        )
+        return branch
+
+    def _store(self, target: Expr, value: Value, address: Value) -> None:
+        self.builder.store(value, address, align=32)
+        if target in self._carried:
+            self.builder.store(value, self._carried[target])
 
     def _loop(self, loop: Loop) -> None:
         values, variable, count = self.values, loop.variable, extent(loop.variable)
         if not count or not loop.body:
             return
         inside = list(walk(loop.body))
-        stop, start = values.integers(variable.args[0])[0], INTEGER(0)
+        start, stop = self._stretch(loop)
         if not loop.serial:
             values.prepare((e for i in inside if isinstance(i, Store | AddLog) for e in i.expressions[1:]), variable)
         inline, repeats = values.inline, self._repeats
@@ -126,16 +139,50 @@ class _Emitter:
         with self._in_registers(loop, inside):
             rows = self._rows(loop, inside)
             if rows > 1:
-                self._widened, start = True, INTEGER(count - count % rows)
-                with values.loop(variable, INTEGER(0), start, rows):
+                whole_rows = self.builder.and_(stop, INTEGER(-rows))
+                self._widened = True
+                with values.loop(variable, start, whole_rows, rows):
                     self.run(loop.body)
-                values.inline = False
+                self._widened, values.inline, start = False, False, whole_rows
             if rows == 1 or count % rows:
+                carried = self._carry(loop, inside) if loop.serial else {}
                 with values.loop(variable, start, stop, backwards=loop.backwards):
+                    for element, slot in carried.items():
+                        values.remember(element, self.builder.load(slot))
                     self.run(loop.body)
-            self._widened &= rows == 1
+                self._carried = {target: slot for target, slot in self._carried.items() if slot not in carried.values()}
             values.inline = False
         values.inline, self._repeats = inline, repeats
+
+    def _stretch(self, loop: Loop) -> tuple[Value, Value]:
+        """Where the loop starts and stops. A share starts at a multiple of the widest step."""
+        b, stop = self.builder, self.values.integers(loop.variable.args[0])[0]
+        if not loop.divided:
+            return INTEGER(0), stop
+        length = INTEGER(extent(loop.variable) // (WIDEST * self._shares) * WIDEST)
+        start, is_last = b.mul(self._share, length), b.icmp_signed("==", self._share, INTEGER(self._shares - 1))
+        return start, b.select(is_last, stop, b.add(start, length))
+
+    def _carry(self, loop: Loop, inside: Sequence[Instruction]) -> dict[Expr, Value]:
+        """Keep `x[t-1]` in a register: a trip through memory would double the time of a simple recurrence."""
+        variable, carried = loop.variable, {}
+        always = [
+            i.target for block in loop.body if isinstance(block, Block) for i in block.body if isinstance(i, Store)
+        ]
+        written = {i.target for i in inside if isinstance(i, Store)}
+        written |= {matrix for i in inside if isinstance(i, Call) for matrix in i.expressions}
+        for target in dict.fromkeys(always):
+            steps = any(
+                variable.payload not in (at - variable).free or variable.payload not in (at + variable).free
+                for at in target.args
+            )
+            if steps and sum(other.payload is target.payload for other in written) == 1:
+                previous = substitute(target, {variable: variable + 1 if loop.backwards else variable - 1})
+                first = substitute(previous, {variable: variable.args[0] - 1 if loop.backwards else ZERO})
+                carried[previous] = self._carried[target] = self.values.slot(1)
+                with self.values.scope():
+                    self.builder.store(self.values.number(first), carried[previous])
+        return carried
 
     def _rows(self, loop: Loop, inside: Sequence[Instruction]) -> int:
         """Rows at a time. That hides latency, fills wider registers, and blocks a product such as `X @ b`."""
@@ -147,7 +194,7 @@ class _Emitter:
         nodes = postorder(expr for instruction in inside for expr in instruction.expressions)
         if any(e.op == "index" and e.payload != variable.payload and variable.payload in e.free for e in nodes):
             return 1
-        return 4 if any(expr.op in BINDERS for expr in nodes) else 2
+        return WIDEST if any(expr.op in BINDERS for expr in nodes) else 2
 
     @contextmanager
     def _in_registers(self, loop: Loop, inside: Sequence[Instruction]) -> Iterator[None]:
@@ -197,7 +244,7 @@ class _Emitter:
                 running = b.load(address, typ=vector(1), align=32)
                 for part in parts[row :: len(addresses)]:
                     running = values.operate("add", running, part)
-                b.store(running, address, align=32)
+                self._store(target, running, address)
 
     def _add_logarithm(self, instruction: AddLog, factor: Value) -> None:
         weight = splat(instruction.weight, rows_of(factor))

@@ -4,14 +4,16 @@ Every element is written once and stays in memory, so there is no tape. Each ter
 back in the same pass that adds it up.
 """
 
+import dataclasses
+import math
 from collections.abc import Sequence
 from functools import reduce
 
 from bayesd.compiler.derivatives import EXPANSIONS, partials
 from bayesd.compiler.hoisting import Routine, Step
-from bayesd.compiler.loops import AddLog, Block, Call, Guard, Instruction, Loop, Program, Store
+from bayesd.compiler.loops import AddLog, Block, Call, Guard, Instruction, Loop, Program, Store, work
 from bayesd.ir.algebra import summands
-from bayesd.ir.expr import BINDERS, ONE, TRUE, Array, Expr, lift, node
+from bayesd.ir.expr import BINDERS, ONE, TRUE, Array, Expr, extent, lift, node
 from bayesd.ir.functions import add_all, equal, unequal, where
 from bayesd.ir.primitives import TESTS
 from bayesd.ir.schedule import Recurrence, statements_in
@@ -20,6 +22,8 @@ from bayesd.ir.traverse import postorder, replace, transform
 
 NO_GRADIENT = {*TESTS, "floor", "fixed"}
 RUN_OF_LOGS = 16  # From this many iterations on, logarithms are taken of products.
+SHARE_WORK = 1_000_000  # Instructions that are worth starting a thread for.
+MOST_SHARES = 16
 LARGEST_LOG_WEIGHT = 16  # Beyond it, the rounding in 1 + x would show in weight * log1p(x).
 
 
@@ -38,9 +42,24 @@ def gradient_program(
             active.update(dict.fromkeys(write.array for write in writes))
     reverse = _Reverse({array: Array("d_" + array.name, array.shape) for array in active})
     log_density = Array("log_density", ())
-    body = [*_forward(steps), *(reverse.score(score, log_density[()]) for score in scores), *reverse.steps(steps)]
+    forward, backward = _forward(steps), reverse.steps(steps)
+    terms = [reverse.score(score, log_density[()]) for score in scores]
     cleared = [log_density, *reverse.adjoints.values()]
-    return Program(body, [position, *settings], cleared[:2], cleared), reverse.adjoints
+    shares, terms = _divide(terms, work([*forward, *backward]) + 2 * sum(array.size for array in cleared))
+    return Program([*forward, *terms, *backward], [position, *settings], cleared[:2], cleared, shares), reverse.adjoints
+
+
+def _divide(terms: list[Block], repeated: float) -> tuple[int, list[Block]]:
+    """Share out long loops over rows. The gradient is linear in the terms, so each share does the rest for itself."""
+    divided = []
+    for term in terms:
+        loop = term.body[0]
+        if isinstance(loop, Loop) and work([term]) >= SHARE_WORK and extent(loop.variable) >= 4 * MOST_SHARES:
+            divided.append(Block([dataclasses.replace(loop, divided=True)]))
+        else:
+            divided.append(Block(term.body, once=True))
+    affordable = min(work([term for term in divided if not term.once]) / max(SHARE_WORK, 20 * repeated), MOST_SHARES)
+    return (2 ** int(math.log2(affordable)), divided) if affordable >= 2 else (1, terms)
 
 
 def _expand(root: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """A program compiled to native code, and bound to its data and working memory."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from bayesd import limits
 from bayesd.arrays import LANES, Floats, aligned_zeros
 from bayesd.compiler.emit import emit_program
 from bayesd.compiler.loops import Program, work
+from bayesd.compiler.threads import FIRST_TABLE, THREADS
 from bayesd.errors import LimitError
 from bayesd.ir.expr import Array
 from bayesd.native.machine import load
@@ -29,23 +30,38 @@ class Kernel:
         ends = np.cumsum([0, *(array.size for array in layout)]).tolist()
         if ends[-1] > limits.ELEMENTS:
             raise LimitError(f"The model's working arrays are past the limit of {limits.ELEMENTS:,} elements.")
-        self._memory = aligned_zeros(ends[-1] + 1, LANES)
+        self._memory = aligned_zeros(program.shares, ends[-1] + 2, LANES)
         self._start = dict(zip(layout, ends, strict=False))
         self._data = {array: _checked(array) for array in emitted.arrays if array.values is not None}
         self._integers = {array: self._data[array].astype(np.int64) for array in emitted.as_integers}
-        table = [self[program.cleared[0]].ctypes.data if program.cleared else 0]
-        for array in emitted.arrays:
-            table.append((self._data[array] if array in self._data else self[array]).ctypes.data)
-            table.append(self._integers[array].ctypes.data if array in self._integers else 0)
-        self._table = np.array(table, np.uint64)
+        self._tables = np.array([self._table(program, emitted.arrays, k) for k in range(program.shares)], np.uint64)
+        self._state = np.zeros(FIRST_TABLE + program.shares, np.uint64)
+        self._state[FIRST_TABLE:] = [table.ctypes.data for table in self._tables]
         self._library = load(emitted.module, optimise=True)
         self.address: int = self._library.address("run")
-        self.state: int = self._table.ctypes.data
-        self._run = ENTRY_POINT(self.address)
+        self.state: int = self._state.ctypes.data
+        self._run, self._idle_cores = ENTRY_POINT(self.address), idle_cores
+        self.use_idle_cores()
+
+    def _table(self, program: Program, arrays: Sequence[Array], share: int) -> list[int]:
+        def address(array: Array) -> int:
+            if array in self._data:
+                return self._data[array].ctypes.data
+            return self._memory[0 if array in program.inputs else share, self._start[array] :].ctypes.data
+
+        table = [address(program.cleared[0]) if program.cleared else 0]
+        for array in arrays:
+            table += address(array), self._integers[array].ctypes.data if array in self._integers else 0
+        return table
+
+    def use_idle_cores(self) -> None:
+        """Ask again how many threads it may run on."""
+        if len(self._tables) > 1:
+            self._state[THREADS] = min(1 + max(self._idle_cores(), 0), len(self._tables))
 
     def __getitem__(self, array: Array) -> Floats:
         """A view of an array's memory: (elements, lanes)."""
-        return self._memory[self._start[array] : self._start[array] + array.size]
+        return self._memory[0, self._start[array] : self._start[array] + array.size]
 
     def __call__(self) -> None:
         self._run(self.state)

@@ -52,6 +52,7 @@ class Loop:
     body: Sequence[Instruction]
     serial: bool = False  # Otherwise no iteration reads what another writes.
     backwards: bool = False
+    divided: bool = False  # Each share of the program runs a stretch of the iterations.
 
     @property
     def expressions(self) -> Sequence[Expr]:
@@ -73,6 +74,7 @@ class Block:
     """One statement's work. Nothing that it reads changes inside it, so each expression is evaluated once."""
 
     body: Sequence[Instruction]
+    once: bool = False  # Only the first share of the program runs it.
 
     @property
     def expressions(self) -> Sequence[Expr]:
@@ -88,6 +90,7 @@ class Program:
     inputs: Sequence[Array]  # Each of these two lists is laid out in one piece, in order.
     outputs: Sequence[Array]
     cleared: Sequence[Array] = ()  # Set to zero before every run.
+    shares: int = 1  # It runs this many times, in separate memory, and the cleared arrays are added up.
 
 
 def walk(body: Sequence[Instruction]) -> Iterator[Instruction]:

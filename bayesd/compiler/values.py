@@ -114,6 +114,9 @@ class Values:
             if ready(expr) and expr.op not in ("const", "index", "load"):
                 self._emit(expr)
 
+    def remember(self, expr: Expr, value: Value) -> None:
+        self._numbers[expr] = value
+
     def rows(self, expr: Expr) -> int:
         return max((len(self._variables[identity]) for identity in expr.free), default=1)
 

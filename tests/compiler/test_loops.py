@@ -9,7 +9,9 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
+from bayesd.compiled import CompiledModel
 from bayesd.fitting import compile_target
+from bayesd.language.build import build_model
 from tests.oracle import assert_compiled_right
 
 RNG = np.random.default_rng(1)
@@ -114,3 +116,19 @@ for row in "hit ~ bernoulli(inv_logit(X @ b + u[g]))", "g ~ neg_binomial(exp(a *
     assert_compiled_right(compile_target(PRIORS + row, table(203)))
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"BAYESD_CPU": cpu}, check=True)
+
+
+def test_threads_over_rows_change_no_bit():
+    rows = 60_003
+    data = {"X": RNG.normal(size=(rows, 8)), "y": RNG.integers(2, size=rows), "g": RNG.integers(1, 10, rows)}
+    code = "y ~ bernoulli(inv_logit(X @ b + u[g])); b[1:8] ~ normal(0, 1); u[1:9] ~ normal(0, s); s ~ gamma(2, 1)"
+    asked = []
+    alone, helped = (
+        CompiledModel(build_model(code, data), idle_cores=lambda idle=idle: asked.append(idle) or idle)
+        for idle in (0, 3)
+    )
+    assert asked == [0, 3]
+    assert_compiled_right(helped)
+    points = RNG.normal(size=(8, alone.dimension))
+    for ours, theirs in zip(alone.evaluate(points), helped.evaluate(points), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
