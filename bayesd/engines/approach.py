@@ -5,12 +5,14 @@ import numpy as np
 from bayesd.arrays import Floats
 from bayesd.engines.chains import Chains
 from bayesd.engines.curvature import Places, measure_curvature
-from bayesd.engines.metric import Metric
+from bayesd.engines.metric import Metric, unit_metric
 from bayesd.errors import InputError
 
 SPREADS = (1.0, 1.0, 0.5, 2.0, 0.1, 4.0, 0.01, 10.0, 0.0, 1.0, 30.0, 100.0)
-CLIMB_CALLS = 40
+CLIMB_CALLS, SHORT_CLIMB_CALLS = 40, 10
+SMOOTH_BEND = 4.0
 ROUNDS = 15
+SMALL = 40  # Up to this dimension a dense metric always costs little.
 MASS_SLACK = 3.0  # In nats.
 
 
@@ -38,23 +40,40 @@ def climb(chains: Chains, points: Floats, metric: Metric, calls: int, first_move
     return Places(metric.points(positions), chains.records["log_density"].copy(), metric.target_gradients(gradients))
 
 
-def approach(
+def approach(chains: Chains, starts: Floats, dense: bool, rng: np.random.Generator) -> tuple[Floats, Metric]:
+    """Points near a mode for every chain, and a metric that is dense only if allowed and worth its cost."""
+    metric = unit_metric(chains.dimension)
+    if chains.dimension <= SMALL:
+        return _ascend(chains, starts, metric, True, rng)
+    # In many dimensions the mode is far from the mass, and a Hessian is dear: go there only if the way is smooth.
+    points, metric = _ascend(chains, starts, metric, False, rng)
+    if dense and _bend(chains, metric, rng) < SMOOTH_BEND:
+        return _ascend(chains, points, metric, True, rng)
+    return points, metric
+
+
+def _bend(chains: Chains, metric: Metric, rng: np.random.Generator) -> float:
+    """How far the whitened gradient is from linear over a typical distance from the centre. Zero for a Gaussian."""
+    offsets = rng.standard_normal((1, 3, chains.dimension))
+    positions = np.concatenate([offsets, -offsets, 0 * offsets[:, :1]], axis=1)
+    gradients = metric.whitened_gradients(chains.evaluate(metric.points(positions))[1])[0]
+    return float((((gradients[:3] + gradients[3:6]) / 2 - gradients[6]) ** 2).sum() / 3)
+
+
+def _ascend(
     chains: Chains, starts: Floats, metric: Metric, dense: bool, rng: np.random.Generator
 ) -> tuple[Floats, Metric]:
-    """Alternate short climbs with measurements of curvature until every chain is near a mode.
+    """Alternate short climbs with measurements of curvature.
 
     The mode of a funnel is deep in its neck, so climbing ends when the mass around the highest chain (density times
     volume) falls. Pathfinder chooses along its path for the same reason (Zhang, Carpenter, Gelman and Vehtari 2022).
     """
-    calls = CLIMB_CALLS + (chains.dimension // 2 if dense else 0)  # Even with the cost of measuring.
     first_metric, points, heights, mass = metric, starts, np.array(-np.inf), -np.inf
-    for done in range(ROUNDS):
-        places = climb(chains, points, metric, calls, np.inf if done else 1.0)
-        if done and (places.heights - heights).max() < 1:
+    for done in range(ROUNDS if dense else 2 * ROUNDS):
+        places = climb(chains, points, metric, CLIMB_CALLS if dense else SHORT_CLIMB_CALLS, np.inf if done else 1.0)
+        if (places.heights - heights).max() < 1:
             break
         measured = measure_curvature(chains, metric, places, dense, rng)
-        if _is_short(measured.whitened_gradients(places.gradients)) and not done:
-            return places.points, measured
         if _mass(places, measured) < mass - MASS_SLACK:
             if done == 1:  # Perhaps even the first climb went too far.
                 start_heights, start_gradients = chains.evaluate(starts)
@@ -62,9 +81,10 @@ def approach(
                 if _mass(start, first_metric := measure_curvature(chains, first_metric, start, dense, rng)) > mass:
                     return starts, first_metric
             break
-        points, heights, metric, mass = places.points, places.heights, measured, _mass(places, measured)
+        points, heights, metric = places.points, places.heights, measured
         if _is_short(metric.whitened_gradients(places.gradients)):
             break
+        mass = _mass(places, metric)
     return points, metric
 
 

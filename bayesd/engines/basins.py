@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bayesd.arrays import Floats, Integers
+from bayesd.arrays import Floats
 
 SEPARATION = 6.0  # Between two chains' means, in standard deviations within chains.
 NEGLIGIBLE_NATS = 20.0
@@ -19,16 +19,16 @@ def apart(positions: Floats) -> bool:
     return bool((gaps > SEPARATION * np.sqrt(np.maximum(positions.var(axis=1).mean(axis=0), 1))).any())
 
 
-def stranded(heights: Floats, log_volumes: Floats, dimension: int) -> tuple[Integers, Integers, float]:
-    """The chains in modes of negligible mass, the other chains, and the least deficit of the former in nats.
-
-    A chain must be low in density as well as in mass, since its volume is only a rough estimate.
-    """
+def deficits(heights: Floats, log_volumes: Floats) -> Floats:
+    """How many nats each chain is below the one with most mass: in density too, since volumes are rough estimates."""
     masses = heights + log_volumes
     leader = masses.argmax()
-    deficits = np.minimum(masses[leader] - masses, heights[leader] - heights)
-    lost = deficits > NEGLIGIBLE_NATS + 2 * math.sqrt(dimension)
-    return np.flatnonzero(lost), np.flatnonzero(~lost), float(deficits[lost].min(initial=np.inf))
+    return np.asarray(np.minimum(masses[leader] - masses, heights[leader] - heights))
+
+
+def negligible(dimension: int) -> float:
+    """The deficit past which a mode has no mass to speak of, allowing for the noise in a short run's mean density."""
+    return NEGLIGIBLE_NATS + 2 * math.sqrt(dimension)
 
 
 def disagreement(points: Floats) -> float:

@@ -26,6 +26,15 @@ class Transition(NamedTuple):
 NUTS = Transition()
 
 
+class Tuning(NamedTuple):
+    """How the step of the trees is adapted in warm-up."""
+
+    max_depth: int
+    gain: float
+    target_accept: float
+    least_step: float
+
+
 def _padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
@@ -87,12 +96,9 @@ class Chains:
         self._run(positions, 1, vectors=2)
         return self._recorded(0), self._recorded(1)
 
-    def adapt(
-        self, positions: Floats, count: int, transition: Transition, max_depth: int, gain: float, target_accept: float
-    ) -> tuple[Floats, Floats]:
+    def adapt(self, positions: Floats, count: int, transition: Transition, tuning: Tuning) -> tuple[Floats, Floats]:
         """The positions and gradients of `count` warm-up draws, during which the step of the trees is tuned."""
-        self._set(climb_calls=0, divergence_limit=NEVER, max_depth=max_depth, gain=gain, target_accept=target_accept)
-        self._set(**transition._asdict())
+        self._set(climb_calls=0, divergence_limit=NEVER, **tuning._asdict(), **transition._asdict())
         self._run(positions, count, vectors=2)
         return self._recorded(0), self._recorded(1)
 

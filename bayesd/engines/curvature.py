@@ -63,7 +63,7 @@ def _falls(chains: Chains, metric: Metric, slope: Floats, probes: Floats, length
 
 
 def _dense_axes(hessian: Floats, slope: Floats, limits: tuple[float, float], power: float) -> tuple[Floats, Floats]:
-    """Axes along which the Hessian's magnitude, plus the squared slope, is one; and the factors that lengths change by."""
+    """Axes along which the Hessian's magnitude plus the squared slope is one, and how much lengths change."""
     if not np.isfinite(hessian.sum()):  # A probe met a wall either way: shorten its axis.
         blocked = ~np.isfinite(hessian.sum(axis=1, keepdims=True))
         hessian = np.where(blocked | blocked.T, 0.0, hessian) + 1e4 * blocked * np.eye(len(hessian))

@@ -46,7 +46,8 @@ def refit_low_rank(
 def misfits(positions: Floats, gradients: Floats) -> Floats:
     """For each axis, the variance of the difference between the gradient and that of a standard normal."""
     residuals = positions + gradients
-    return _sum_of_squares(residuals - _mean(residuals)).sum(axis=(0, 1)) / residuals[..., 0].size
+    squares: Floats = _sum_of_squares(residuals - _mean(residuals)).sum(axis=(0, 1))
+    return squares / residuals[..., 0].size
 
 
 def _mean(vectors: Floats) -> Floats:

@@ -12,7 +12,8 @@ from bayesd.engines.chains import Transition
 ANGLE = 2.15  # Past a quarter turn, successive draws are anticorrelated; nearer a half turn their squares stop mixing.
 TREE_PERIOD = 10
 LONGEST_TREE = 12.0  # In radians. Longer trees mean scales so unequal that no one length suits them.
-ONE_STEP_MISFIT = 0.7
+ONE_STEP_MISFIT, ONE_STEP_AXIS_MISFIT = 0.7, 0.05
+ONE_STEP_OVERHEAD = 3.0  # Past this, a second step costs too little to be worth saving.
 ONE_STEP_REJECTION = 0.15  # More suggests tails heavier than a Gaussian's, where a flight blind to the gradient sticks.
 WORST_REJECTION = 0.15
 LOSS_PER_REJECTION = 7.0  # Effective draws fall roughly as 1 / (1 + this * rejection rate).
@@ -29,6 +30,13 @@ class Trees(NamedTuple):
     def angle(self) -> float:
         return angle_of(self.step)
 
+    @property
+    def radians(self) -> float:
+        return self.leaves * self.angle
+
+    def beaten_by(self, flights: Transition) -> bool:
+        return self.radians <= LONGEST_TREE and flights.flight_steps <= 2 * self.leaves
+
 
 def angle_of(step: float) -> float:
     return 2 * math.atan(step / 2)
@@ -41,6 +49,11 @@ def flight_length(worst_misfit: float) -> float:
 
 def flights(steps: int, length: float) -> Transition:
     return Transition(TREE_PERIOD, steps, steps // 4, 2 * math.tan(length / steps / 2))
+
+
+def one_step_may_pay(misfit: float, worst_misfit: float, overhead: float) -> bool:
+    """Whether flights of one step deserve a trial. A misfit that sits in one axis is skew or a heavy tail."""
+    return misfit < ONE_STEP_MISFIT and worst_misfit < ONE_STEP_AXIS_MISFIT and overhead < ONE_STEP_OVERHEAD
 
 
 def one_step_pays(rejection: float, overhead: float) -> bool:
@@ -58,9 +71,8 @@ def best_flights(length: float, angle: float, rejection: float, overhead: float,
         return rejection * (length / steps / angle) ** 2
 
     fewest = max(2, math.ceil(length / 1.2), math.ceil(length / angle * math.sqrt(rejection / worst)))
-    return flights(
-        min(range(fewest, 3 * fewest), key=lambda steps: _cost(steps, rejection_at(steps), overhead)), length
-    )
+    choices = range(fewest, min(3 * fewest, fewest + 40))
+    return flights(min(choices, key=lambda steps: _cost(steps, rejection_at(steps), overhead)), length)
 
 
 def _cost(steps: int, rejection: float, overhead: float) -> float:

@@ -130,5 +130,5 @@ def finish_tree(job: Job, chain: Chain) -> None:
     chain.accept_sum += accept
     if job.gain > 0:
         change = job.gain * (accept - job.target_accept) / math.sqrt(chain.trees)
-        chain.step = min(max(chain.step * math.exp(change), 1e-100), MAX_STEP)
+        chain.step = min(max(chain.step * math.exp(change), job.least_step), MAX_STEP)
         chain.log_step_sum += math.log(chain.step)

@@ -37,7 +37,7 @@ JOB = _layout(
         climb_calls wanted draws row_bytes max_depth tree_period flight_steps flight_spread
         divergence_limit divergences calls unfinished
     """,
-    floats="target_accept gain flight_step",
+    floats="target_accept gain least_step flight_step",
 )
 
 Chain = Any
