@@ -111,6 +111,17 @@ class Layout:
             return self.stored + self.derived
         return [self._find(name) for name in dict.fromkeys(names)]
 
+    def element(self, name: str) -> Elements:
+        """A scalar, or one element of an array."""
+        try:
+            found = self._find(name)
+        except InputError as error:
+            raise InputError(error.message, field="var") from None
+        if found.offsets.size != 1:
+            example = "".join(f", such as `{first}`" for first in found.variable.element_names(found.offsets[:1]))
+            raise InputError(f"`{name}` has {found.offsets.size:,} elements. Name one{example}.", field="var")
+        return found
+
     def _find(self, name: str) -> Elements:
         whole = name in self._variables
         variable = self._variables.get(name if whole else name.partition("[")[0].strip())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import compress
 from typing import Any, Literal, NamedTuple
@@ -14,12 +15,16 @@ from bayesd.analysis.summary import Statistics, measure, summary_rows
 from bayesd.arrays import Flags, Floats
 from bayesd.compiler.forward import Forward
 from bayesd.elements import Elements, Layout
-from bayesd.errors import LimitError
+from bayesd.errors import InputError, LimitError
 from bayesd.evidence import marginal_likelihood
+from bayesd.exact.knowledge import Knowledge
+from bayesd.exact.solution import NotExact
+from bayesd.exact.solve import exact_evidence, solve
 from bayesd.ir.expr import Array
 from bayesd.language.model import Model
+from bayesd.probability import checked_range, share_of_draws
 from bayesd.progress import Monitor, unwatched
-from bayesd.results import FitReport, MarginalLikelihood, SummaryRow
+from bayesd.results import FitReport, MarginalLikelihood, Probability, SummaryRow
 from bayesd.settings import Settings
 from bayesd.sources import Source
 
@@ -44,6 +49,14 @@ class Posterior:
     @cached_property
     def _flat(self) -> Floats:
         return self.values.reshape(len(self.values), self.values.shape[1] * self.values.shape[2])
+
+    @cached_property
+    def _knowledge(self) -> Knowledge | None:
+        """It is worked out again after `restore`, which takes less time than reading it back would."""
+        if self.recipe["method"] == "exact":
+            with suppress(NotExact):
+                return Knowledge(self.model, solve(self.model) if self.model.sampled else None)
+        return Knowledge(self.model, None) if self.model.prior_only else None
 
     def random_variables(self, wanted: set[Array] | None = None) -> dict[Array, Floats]:
         return self.layout.unpack(self._flat, wanted)
@@ -96,9 +109,34 @@ class Posterior:
     def _summary(
         self, chosen: Sequence[Elements], prob: float = 0.95, interval: Literal["eti", "hdi"] = "eti"
     ) -> list[SummaryRow]:
+        if not 0 < prob < 1:
+            raise InputError(f"The probability of an interval must lie between 0 and 1, not {prob}.", field="prob")
+        if self._knowledge is None:
+            return self._measured(chosen, prob, interval)
+        exact = [self._knowledge.summary(part, prob, interval) for part in chosen]
+        rest = [
+            Elements(part.variable, np.delete(part.offsets, list(rows))) if rows else part
+            for part, rows in zip(chosen, exact, strict=True)
+            if len(rows) < part.offsets.size
+        ]
+        measured = iter(self._measured(rest, prob, interval) if rest else [])
+        return [
+            rows.get(place) or next(measured)
+            for part, rows in zip(chosen, exact, strict=True)
+            for place in range(part.offsets.size)
+        ]
+
+    def _measured(self, chosen: Sequence[Elements], prob: float, interval: Literal["eti", "hdi"]) -> list[SummaryRow]:
         names, values = self._draws(chosen)
         circular: Flags = self.layout.circular(chosen)
         return summary_rows(names, measure(values, circular, prob, interval))
+
+    def probability(self, var: str, lower: float | None = None, upper: float | None = None) -> Probability:
+        """That one element lies in a range, ends included."""
+        (lower, upper), element = checked_range(lower, upper), self.layout.element(var)
+        if self._knowledge and (exact := self._knowledge.probability(element, lower, upper)) is not None:
+            return Probability(probability=exact, mcse=0.0, exact=True)
+        return share_of_draws(self.values_of([element])[0], lower, upper, bool(self.layout.circular([element])[0]))
 
     def first_rows(self, statistics: Statistics | None) -> list[SummaryRow]:
         """The start of the default summary, given the statistics of the judged rows if they are at hand."""
@@ -117,4 +155,7 @@ class Posterior:
         return [rows[name] for name in names]
 
     def marginal_likelihood(self, monitor: Monitor = unwatched) -> MarginalLikelihood:
+        if self.recipe["method"] == "exact":
+            with suppress(NotExact):
+                return exact_evidence(self.model)
         return marginal_likelihood(self, monitor)

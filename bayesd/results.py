@@ -3,6 +3,8 @@
 The HTTP layer imports this module, so it imports neither NumPy nor Numba.
 """
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 
@@ -53,6 +55,27 @@ class MarginalLikelihood(Result):
     notes: list[str] = []
 
 
+class Probability(Result):
+    """The probability that one element lies in a range, ends included."""
+
+    probability: float
+    mcse: float | None = Field(description="Monte Carlo standard error, which allows for autocorrelation. 0 if exact.")
+    exact: bool = Field(description="Whether it comes from the distribution itself, and so holds in far tails too.")
+    notes: list[str] = []
+
+
+class PriorPropriety(Result):
+    """Whether the prior of one parameter integrates."""
+
+    name: str
+    status: Literal["normalised", "finite", "improper", "undecided"] = Field(
+        description="`normalised` integrates to 1, `finite` to some other number, and `improper` diverges."
+    )
+    area: float | None = Field(description="What the prior integrates to, where that is known and a double holds it.")
+    log_area: float | None = Field(description="Its natural logarithm.")
+    reason: str = Field(description="How that is known, or why it is not.")
+
+
 class ModelDescription(Result):
     """The part that each variable plays."""
 
@@ -68,6 +91,7 @@ class ModelReport(ModelDescription):
 
     code: str = Field(description="The model as a program.")
     improper_priors: list[str] = Field(default=[], description="Parameters whose priors have no finite mass.")
+    propriety: list[PriorPropriety] = Field(default=[], description="Whether each parameter's prior integrates.")
 
 
 class FitReport(ModelDescription):

@@ -1,0 +1,1 @@
+"""Posteriors that need no sampler: conjugate models, finite parameter spaces and priors with known arguments."""
