@@ -8,16 +8,23 @@ from bayesd.analysis.summary import Statistics, measure
 from bayesd.analysis.verdict import diagnose
 from bayesd.arrays import Floats
 from bayesd.ir.expr import Array
+from bayesd.labels.alignment import Labelling
+from bayesd.labels.symmetry import Symmetry, find_symmetries, may_have_labels
 from bayesd.methods.job import Job, unmeasured
 from bayesd.results import Diagnostics
 
 
 class Convergence:
-    """Points are (dimension, chains, draws). `variables` maps (dimension, n) to the sampled variables."""
+    """Points are (dimension, chains, draws). `variables` maps (dimension, n) to the sampled variables.
+
+    Exchangeable components are relabelled first, in the rows that `measure` returns. `notes` then says so.
+    """
 
     def __init__(self, job: Job, variables: Callable[[Floats], Mapping[Array, Floats]]) -> None:
         self._job, self._variables = job, variables
         self._last: tuple[tuple[int, ...], Floats, Floats, Statistics] | None = None
+        self._symmetries: list[Symmetry] | None = None if may_have_labels(job.model) else []
+        self.notes: list[str] = []
 
     def judge(self, points: Floats, margin: bool) -> bool:
         return self.diagnose(self.measure(points)[1], 0, [], margin).reliable
@@ -29,11 +36,21 @@ class Convergence:
             self._last = None  # Free its memory first.
             dimension, chains, draws = points.shape
             rows = layout.pack(self._variables(points.reshape(dimension, chains * draws)), chains * draws)
+            self._relabel(rows)
             values, judged = rows.reshape(-1, chains, draws), layout.judged
             circular = layout.circular(layout.stored)[judged]
             statistics = measure(values if judged.all() else values[judged], circular, monitor=self._job.monitor)
             self._last = points.shape, ends, values, statistics
         return self._last[2:]
+
+    def _relabel(self, rows: Floats) -> None:
+        job = self._job
+        if self._symmetries is None:
+            self._symmetries = find_symmetries(job.model, job.layout, rows, job.monitor)
+        if self._symmetries:
+            labelling = Labelling(self._symmetries, job.layout, rows, job.monitor)
+            labelling.relabel(rows)
+            self.notes = labelling.notes
 
     def diagnose(
         self, statistics: Statistics, divergences: int, problems: Sequence[str], margin: bool = False
