@@ -1,0 +1,75 @@
+"""The parts of the OpenAPI document that FastAPI cannot infer from the routes."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic.json_schema import models_json_schema
+
+from app.access import OPEN_PATHS
+from app.errors import MEDIA_TYPE
+from app.schemas import FitRequest, Pending
+from worker.problems import Problem
+
+Responses = dict[int | str, dict[str, Any]]
+
+REFERENCE = "#/components/schemas/{model}"
+RETRY_AFTER = {"Retry-After": {"description": "Seconds before asking again.", "schema": {"type": "integer"}}}
+DESCRIPTIONS = {
+    400: "The body cannot be read.",
+    401: "The key is missing or wrong.",
+    403: "The Host or Origin is not allowed.",
+    404: "The caller has no such fit.",
+    409: "The fit is in no state to give this.",
+    413: "The body is past a size limit.",
+    415: "The Content-Encoding is not supported.",
+    422: "The model, data, settings or parameters are at fault.",
+    429: "The caller has too many unfinished jobs.",
+    500: "The service failed.",
+    503: "The service cannot do this just now.",
+}
+SECURITY_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "api_key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+}
+
+# Routes read this body themselves, because Pydantic would visit every number in the data.
+FIT_REQUEST_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": {"$ref": REFERENCE.format(model=FitRequest.__name__)}}},
+    }
+}
+
+
+def problems(*statuses: int) -> Responses:
+    content = {MEDIA_TYPE: {"schema": {"$ref": REFERENCE.format(model=Problem.__name__)}}}
+    return {
+        status: {"description": DESCRIPTIONS[status], "content": content}
+        | ({"headers": RETRY_AFTER} if status in (429, 503) else {})
+        for status in statuses
+    }
+
+
+def not_yet(model: type[Pending] = Pending) -> Responses:
+    return {202: {"model": model, "description": "Still under way after `wait`.", "headers": RETRY_AFTER}}
+
+
+ANY_CALL = problems(401, 403, 409, 422, 500, 503)
+POSTING = problems(400, 413, 415, 429)
+
+
+def complete_document(app: FastAPI) -> None:
+    infer = app.openapi
+
+    def document() -> dict[str, Any]:
+        whole = infer()  # FastAPI keeps and returns the same object, so each step here is safe to repeat.
+        _, extra = models_json_schema([(FitRequest, "validation")], ref_template=REFERENCE)
+        whole["components"]["schemas"].update(extra["$defs"])
+        whole["components"]["securitySchemes"] = SECURITY_SCHEMES
+        for path, operations in whole["paths"].items():
+            for operation in operations.values():
+                if path not in OPEN_PATHS:  # The empty choice: on loopback, keys are optional.
+                    operation["security"] = [{}, *({name: []} for name in SECURITY_SCHEMES)]
+        return whole
+
+    app.openapi = document  # type: ignore[method-assign]

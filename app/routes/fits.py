@@ -1,0 +1,54 @@
+"""Creating, reading, listing, cancelling and deleting fits."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from app import views
+from app.caller import Caller, no_such_fit
+from app.document import ANY_CALL, FIT_REQUEST_BODY, POSTING, not_yet, problems
+from app.schemas import Fit, FitList, Page, Waiting
+from worker.problems import ProblemError
+from worker.specs import FitSpec
+
+router = APIRouter(prefix="/v1/fits", tags=["fits"], responses=ANY_CALL)
+
+
+@router.post("", response_model=Fit, responses=not_yet(Fit) | POSTING, openapi_extra=FIT_REQUEST_BODY)
+async def create_fit(request: Request, query: Annotated[Waiting, Query()]) -> Response:
+    """Fit a model. A repeat joins the same fit, or restarts one that was cancelled or has failed."""
+    job, cached = await Caller(request, query.wait).post(FitSpec)
+    if job.problem and job.problem.is_refusal:
+        raise ProblemError(job.problem)
+    return views.fit_response(job, cached)
+
+
+@router.get("", response_model=FitList)
+async def list_fits(request: Request, page: Annotated[Page, Query()]) -> Response:
+    """The caller's fits, newest first."""
+    caller = Caller(request)
+    jobs, cursor = await caller.jobs.fits(caller.owner, page.cursor, page.limit)
+    return views.json_response({"fits": [views.overview(job) for job in jobs], "next_cursor": cursor})
+
+
+@router.get("/{fit_id}", response_model=Fit, responses=not_yet(Fit) | problems(404))
+async def get_fit(request: Request, fit_id: str, query: Annotated[Waiting, Query()]) -> Response:
+    """A fit, as soon as it has finished."""
+    return views.fit_response(await Caller(request, query.wait).fit(fit_id))
+
+
+@router.post("/{fit_id}/cancel", response_model=Fit, responses=problems(404))
+async def cancel_fit(request: Request, fit_id: str) -> Response:
+    """Stop a fit and any analysis of it that is under way. A finished fit keeps its result."""
+    caller = Caller(request)
+    await caller.jobs.cancel(fit_id, caller.owner)
+    return views.json_response(views.fit_view(await caller.fit(fit_id)))
+
+
+@router.delete("/{fit_id}", status_code=204, responses=problems(404))
+async def delete_fit(request: Request, fit_id: str) -> None:
+    """Stop a fit, and remove it with its data, draws and analyses."""
+    caller = Caller(request)
+    if not await caller.jobs.delete(fit_id, caller.owner):
+        raise no_such_fit()
+    caller.state["fit_id"] = fit_id

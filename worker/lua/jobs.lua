@@ -1,0 +1,142 @@
+-- The life of a job: queued -> running -> succeeded, failed or cancelled; back to queued when a run is given up.
+
+local EVENTS_KEPT = 100
+
+local function is_unfinished(status)
+  return status == 'queued' or status == 'running'
+end
+
+local function announce(id, status, phase, fraction)
+  set(id, 'status', status, 'phase', phase, 'fraction', fraction)
+  if get(id, 'kind') == 'fit' then
+    call('XADD', key('events', id), 'MAXLEN', EVENTS_KEPT, '*', 'status', status, 'phase', phase, 'fraction', fraction)
+  end
+  call('PUBLISH', CHANGES, id)
+end
+
+-- Take a job off its queue or node. Whatever run it had is stale from here on.
+local function detach(id)
+  local node = get(id, 'node')
+  if node then call('SREM', key('held', node), id) end
+  call('HDEL', key('job', id), 'node', 'token')
+  call('ZREM', key('sent'), id)
+  call('ZREM', key('waiting'), id)
+end
+
+local function requeue(id)
+  detach(id)
+  local lane, created = get(id, 'lane', 'created')
+  if lane == 'long' then
+    call('ZADD', key('waiting'), created, id)
+  else
+    call('ZADD', key('sent'), 0, id) -- As if its message were lost long ago, so the next sweep sends one.
+  end
+  set(id, 'queued', now)
+  announce(id, 'queued', 'queued', 0)
+end
+
+local function conclude(id, status, error)
+  detach(id)
+  local kind, owner, started, fraction = get(id, 'kind', 'owner', 'started', 'fraction')
+  call('SREM', key('unfinished', owner), id)
+  call('ZADD', key('ended'), now, id)
+  set(id, 'ended', now)
+  count('jobs', kind .. ' ' .. status)
+  if started then observe('run', kind, now - started) end
+  if error then
+    set(id, 'error', error)
+    count('failures', cjson.decode(error).code)
+  end
+  if status ~= 'succeeded' then drop_blob(id) end
+  announce(id, status, 'done', status == 'succeeded' and 1 or fraction)
+end
+
+local function remove(id)
+  local owner, parent = get(id, 'owner', 'parent')
+  for _, child in ipairs(call('SMEMBERS', key('children', id))) do remove(child) end
+  detach(id)
+  drop_blob(id)
+  call('ZREM', key('ended'), id)
+  if owner then
+    call('SREM', key('unfinished', owner), id)
+    call('ZREM', key('fits', owner), id)
+    call('SREM', key('children', parent), id)
+  end
+  call('DEL', key('job', id), key('input', id), key('events', id))
+  call('PUBLISH', CHANGES, id)
+end
+
+local function is_fit_of(id, owner)
+  local its_kind, its_owner = get(id, 'kind', 'owner')
+  return its_kind == 'fit' and its_owner == owner
+end
+
+local function admit(a)
+  local status, told = get(a.id, 'status', 'told')
+  if status and not told then return 'joined' end
+  local seconds = a.seconds
+  if a.parent ~= '' then
+    if get(a.parent, 'status') ~= 'succeeded' then return 'no_parent' end
+    seconds = seconds + get(a.parent, 'seconds') -- It may have to replay the fit.
+  end
+  if call('SCARD', key('unfinished', a.owner)) >= a.max_queue then return 'queue_full' end
+
+  if status then remove(a.id) end
+  call('RENAME', INCOMING, key('input', a.id))
+  set(a.id, 'format', FORMAT, 'id', a.id, 'kind', a.kind, 'owner', a.owner, 'parent', a.parent, 'lane', 'short',
+    'seconds', seconds, 'request_id', a.request_id, 'created', now, 'queued', now)
+  call('SADD', key('unfinished', a.owner), a.id)
+  call('ZADD', key('sent'), now, a.id)
+  if a.parent ~= '' then call('SADD', key('children', a.parent), a.id) end
+  if a.kind == 'fit' then call('ZADD', key('fits', a.owner), call('INCR', key('sequence', a.owner)), a.id) end
+  announce(a.id, 'queued', 'queued', 0)
+  return 'created'
+end
+
+function commands.submit(a)
+  local verdict = admit(a)
+  call('DEL', INCOMING)
+  return verdict
+end
+
+-- A failure restarts only after a client has seen it, or a client that polls by posting would never learn of it.
+function commands.tell(a)
+  local status = get(a.id, 'status')
+  if status == 'failed' or status == 'cancelled' then set(a.id, 'told', 1) end
+end
+
+function commands.cancel(a)
+  if not is_fit_of(a.id, a.owner) then return false end
+  for _, id in ipairs({a.id, unpack(call('SMEMBERS', key('children', a.id)))}) do
+    if is_unfinished(get(id, 'status')) then
+      conclude(id, 'cancelled')
+      set(id, 'told', 1)
+    end
+  end
+  return true
+end
+
+function commands.delete(a)
+  if not is_fit_of(a.id, a.owner) then return false end
+  remove(a.id)
+  return true
+end
+
+-- Pin a finished export for reading. If it was evicted, forget its job, so that asking again makes it again.
+function commands.open_export(a)
+  if commands.use_blob(a) then return true end
+  local result = get(a.blob.job, 'result')
+  if result and cjson.decode(result).tag == a.blob.tag then remove(a.blob.job) end
+  return false
+end
+
+-- A replay gave other draws than the fit first had, so all that was derived from those is void.
+function commands.replace_draws(a)
+  if not is_current(a.run) then return false end
+  local fit = get(a.run.id, 'parent')
+  for _, child in ipairs(call('SMEMBERS', key('children', fit))) do
+    if child ~= a.run.id then remove(child) end
+  end
+  set(fit, 'result', a.result, 'draws', a.draws)
+  return true
+end

@@ -1,0 +1,110 @@
+"""The Celery worker of one node: `python -m worker.pool NODE`, started and watched by `worker.node`."""
+
+import gc
+import os
+import secrets
+import sys
+import time
+from typing import Any
+
+import structlog
+from celery import signals
+
+import bayesd
+from bayesd.errors import BayesdError
+from worker import problems
+from worker.broker import TASK, Broker, queue_for
+from worker.config import Config
+from worker.handlers import HANDLERS, Outcome, failure
+from worker.logs import configure_logging
+from worker.record import Claim
+from worker.run import Run, Stale, Stores
+from worker.store import Store
+
+log = structlog.get_logger()
+
+
+class Pool:
+    def __init__(self, node: str, config: Config) -> None:
+        self.node, self.config = node, config
+        self.stores = Stores(Store(config.redis_address, patient=True), Store(config.redis_address, patient=False))
+        self.broker = Broker(
+            config.redis_address,
+            task_queues=[queue_for(node), queue_for()],
+            task_default_queue=queue_for().name,
+            worker_concurrency=config.workers + 1,  # One more than there are long slots, for short work.
+            worker_disable_prefetch=True,  # A busy node must not hold a job that an idle one could run.
+            worker_prefetch_multiplier=1,
+            worker_max_memory_per_child=config.recycle_memory // 1024,
+            worker_proc_alive_timeout=120,
+            worker_lost_wait=0.2,
+            worker_enable_remote_control=False,
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+        )
+
+    def serve(self) -> int:
+        bayesd.warm_up()
+        gc.freeze()  # The collector would otherwise touch, and so copy, every page that the children share.
+
+        def run_job(job_id: str) -> None:
+            self.run_job(job_id)
+
+        celery = self.broker.celery
+        celery.task(name=TASK)(run_job)
+        signals.setup_logging.connect(lambda **_: None, weak=False)  # A receiver stops Celery from setting up its own.
+        signals.worker_process_init.connect(self.on_process_start, weak=False)
+        signals.worker_ready.connect(self.on_ready, weak=False)
+        worker = celery.Worker(
+            hostname=self.node, quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True
+        )
+        worker.start()
+        return int(worker.exitcode or 0)
+
+    def on_process_start(self, **_: Any) -> None:
+        configure_logging(self.config.log_level)
+        bayesd.warm_up()  # A spawned process inherits nothing; a forked one takes its page faults now.
+        self.stores.patient.call("enlist", node=self.node, pid=os.getpid())
+
+    def on_ready(self, sender: Any, **_: Any) -> None:
+        self.stores.patient.call("enlist", node=self.node, pid=os.getpid())
+
+    def run_job(self, job_id: str) -> None:
+        store, claim = self.stores.patient, Claim(job_id, secrets.token_hex(16), self.node, os.getpid())
+        if not store.call("claim", run=claim):
+            return
+        started = time.monotonic()
+        structlog.contextvars.clear_contextvars()
+        structlog.contextvars.bind_contextvars(job_id=job_id, pid=claim.pid)
+        outcome = self.attempt(claim)
+        for promoted in store.call("finish", run=claim, **outcome._asdict()):
+            self.broker.send(promoted.decode(), self.node)
+        ending = "succeeded" if outcome.result else "failed" if outcome.error else "stopped"
+        log.info("run ended", outcome=ending, seconds=round(time.monotonic() - started, 4))
+
+    def attempt(self, claim: Claim) -> Outcome:
+        try:
+            job = self.stores.patient.job(claim.id)
+            if job is None:
+                raise Stale
+            fit_id = job.id if job.kind == "fit" else job.parent or None
+            structlog.contextvars.bind_contextvars(kind=job.kind, fit_id=fit_id, request_id=job.request_id)
+            log.info("run started", lane=job.lane)
+            return HANDLERS[job.kind](Run(claim, job, self.stores, self.config))
+        except Stale:
+            return Outcome()
+        except BayesdError as error:
+            return failure(problems.library_problem(error))
+        except problems.ProblemError as error:
+            return failure(error.problem)
+        except MemoryError:  # Uncaught, it would stop the whole Celery worker.
+            return failure(problems.out_of_memory("the machine would give it"))
+        except Exception:
+            log.exception("run crashed")
+            return failure(problems.INTERNAL)
+
+
+if __name__ == "__main__":
+    settings = Config()
+    configure_logging(settings.log_level)
+    sys.exit(Pool(sys.argv[1], settings).serve())

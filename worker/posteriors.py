@@ -1,0 +1,119 @@
+"""A finished fit's posterior: from this process's memory, from the cache, or replayed from its seed."""
+
+import contextlib
+import math
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+import orjson
+import structlog
+import xxhash
+from cachetools import LRUCache
+
+import bayesd
+from bayesd.arrays import Floats
+from bayesd.progress import Progress
+from bayesd.settings import Settings
+from worker.config import MIB
+from worker.problems import Code, Fault, refusal
+from worker.record import Blob, StoredDraws
+from worker.run import NoRoom, Run
+from worker.specs import FitSpec
+from worker.store import Evicted
+
+if TYPE_CHECKING:
+    from bayesd import Posterior
+
+CHUNK_BYTES = MIB
+RECENT_BYTES = 256 * MIB
+RECENT_COUNT = 8
+REDRAWN = (
+    "The draws were evicted from the cache, and replaying them on another build or processor gave different ones. "
+    "This summary describes the new draws, and results derived from the old ones were dropped."
+)
+
+log = structlog.get_logger()
+
+# Keyed by fit and checksum, and holding a size beside each posterior.
+recent: LRUCache[tuple[str, str], tuple["Posterior", int]] = LRUCache(RECENT_BYTES, getsizeof=lambda entry: entry[1])
+
+
+class Request:
+    """The model, data and settings of a fit or check, as the library takes them."""
+
+    def __init__(self, run: Run, job_id: str) -> None:
+        spec = FitSpec.model_validate_json(run.input(job_id, "spec"))
+        text = run.input(job_id, "data")
+        try:
+            data = orjson.loads(text)
+        except orjson.JSONDecodeError as error:  # The API only skims large data.
+            message = f"The data are not valid JSON: {error}."
+            raise refusal(Code.INVALID_INPUT, message, Fault(message=message, field="data")) from None
+        self.arguments: tuple[str, Any, Settings] = spec.model.code, data, spec.settings
+        self.size = len(text)
+
+
+def as_bytes(values: Floats) -> memoryview:
+    return values.reshape(-1).view(np.uint8).data
+
+
+def describe(fit_id: str, posterior: "Posterior") -> StoredDraws:
+    raw = as_bytes(posterior.values)
+    blob = Blob(fit_id, xxhash.xxh3_128_hexdigest(raw), math.ceil(len(raw) / CHUNK_BYTES), len(raw))
+    return StoredDraws(blob, posterior.values.shape, posterior.recipe, str(bayesd.ENGINE_VERSION))
+
+
+def remember(blob: Blob, posterior: "Posterior", request: Request) -> None:
+    size = max(blob.size + 4 * request.size, RECENT_BYTES // RECENT_COUNT)  # Parsed data outweigh their text.
+    if size <= RECENT_BYTES:
+        recent[blob.job, blob.tag] = posterior, size
+
+
+def keep(run: Run, blob: Blob, posterior: "Posterior", request: Request) -> None:
+    """Cache new draws if they fit. Those that do not are replayed when needed."""
+    remember(blob, posterior, request)
+    if blob.size <= run.config.draws_cache:
+        raw = as_bytes(posterior.values)
+        with contextlib.suppress(NoRoom):
+            run.cache(blob.job, blob.tag, (raw[at : at + CHUNK_BYTES] for at in range(0, len(raw), CHUNK_BYTES)))
+            run.store.call("use_blob", blob=blob, done=True)
+
+
+def cached_values(run: Run, stored: StoredDraws) -> Floats:
+    if stored.engine != str(bayesd.ENGINE_VERSION):
+        raise Evicted  # Another version may lay its parameters out differently.
+    values = np.empty(stored.shape)
+    raw, filled = as_bytes(values), 0
+    for chunk in run.store.chunks(stored.blob):
+        raw[filled : filled + len(chunk)] = chunk
+        filled += len(chunk)
+        run.monitor(Progress("loading", filled / len(raw)))
+    return values
+
+
+def replay(run: Run, stored: StoredDraws, request: Request) -> "Posterior":
+    posterior = bayesd.fit(*request.arguments, monitor=run.monitor, replay=stored.recipe, idle_cores=run.idle_cores)
+    replayed = describe(stored.blob.job, posterior)
+    same = replayed.blob == stored.blob and replayed.engine == stored.engine
+    log.info("draws replayed", identical=same)
+    if not same:
+        report = posterior.report.model_copy(update={"notes": [*posterior.report.notes, REDRAWN]})
+        run.write("replace_draws", result=report.model_dump_json(), draws=msgspec.json.encode(replayed).decode())
+    keep(run, replayed.blob, posterior, request)
+    return posterior
+
+
+def parent_posterior(run: Run) -> "Posterior":
+    stored = msgspec.json.decode(run.parent().draws, type=StoredDraws)
+    if entry := recent.get((stored.blob.job, stored.blob.tag)):
+        run.store.call("use_blob", blob=stored.blob, done=True)  # Other processes may want it too.
+        return entry[0]
+    request = Request(run, run.job.parent)
+    try:
+        values = cached_values(run, stored)
+    except Evicted:
+        return replay(run, stored, request)
+    posterior = bayesd.restore(*request.arguments, values, stored.recipe)
+    remember(stored.blob, posterior, request)
+    return posterior

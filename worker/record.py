@@ -1,0 +1,113 @@
+"""The job record, and the names and formats of what Redis holds (docs/jobs.md)."""
+
+import hashlib
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from worker.problems import Code, Problem, refusal
+
+FORMAT = 1
+PREFIX = "bayesd:"
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Buffer = bytes | memoryview
+
+
+def key(*parts: str) -> str:
+    return PREFIX + ":".join(parts)
+
+
+def content_hash(*parts: str | Buffer) -> str:
+    """128 bits of SHA-256. Lengths are hashed too, so that no two lists of parts run together alike."""
+    digest = hashlib.sha256()
+    for part in parts:
+        raw = part.encode() if isinstance(part, str) else part
+        digest.update(len(raw).to_bytes(8))
+        digest.update(raw)
+    return digest.hexdigest()[:32]
+
+
+class Order(NamedTuple):
+    """A job before it is accepted."""
+
+    id: str
+    kind: str
+    owner: str
+    spec: str
+    seconds: float  # How long it may run, on top of its parent's allowance.
+    data: Buffer = b""
+    parent: str = ""  # The fit that it analyses.
+
+
+class Claim(msgspec.Struct, frozen=True):
+    """Names one run of one job, and the process that it is on."""
+
+    id: str
+    token: str
+    node: str
+    pid: int
+
+
+class Blob(msgspec.Struct, frozen=True):
+    """Bytes that were put in the cache in chunks. They may have been evicted since."""
+
+    job: str
+    tag: str  # Tells one version of a job's bytes from another.
+    chunks: int
+    size: int
+
+    def chunk_key(self, index: int) -> str:
+        return key("chunk", self.job, self.tag, str(index))
+
+
+class StoredDraws(msgspec.Struct, frozen=True):
+    """Where a fit's draws are, and how to make them again. The blob's tag is their checksum."""
+
+    blob: Blob
+    shape: tuple[int, ...]
+    recipe: dict[str, Any]
+    engine: str
+
+
+class Job(msgspec.Struct, frozen=True):
+    """The fields of a job's hash that Python reads. Only the scripts in lua/ write them."""
+
+    id: str
+    kind: str
+    owner: str
+    status: Status
+    phase: str
+    fraction: float
+    created: float
+    lane: Literal["short", "long"]
+    parent: str = ""
+    request_id: str = ""
+    started: float | None = None
+    ended: float | None = None
+    result: str = ""  # JSON, like `draws` and `error`.
+    draws: str = ""
+    error: str = ""
+    told: bool = False  # A client has seen how it ended.
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    @property
+    def problem(self) -> Problem | None:
+        return Problem.model_validate_json(self.error) if self.error else None
+
+
+def read_job(stored: dict[bytes, bytes], owner: str | None = None) -> Job | None:
+    """Decode a job's hash. Given an owner, anyone else's job does not exist."""
+    fields = {name.decode(): value.decode() for name, value in stored.items()}
+    if not fields or owner not in (None, fields["owner"]):
+        return None
+    if int(fields["format"]) != FORMAT:
+        raise refusal(
+            Code.CONFLICT,
+            f"The job {fields['id']} is stored in format {fields['format']}, and this version of bayesd reads "
+            f"format {FORMAT}. Use the version that wrote it, or delete it.",
+        )
+    return msgspec.convert(fields, Job, strict=False)
