@@ -5,6 +5,18 @@ from typing import Any
 
 from bayesd.errors import InputError
 from bayesd.language.data import Data, columns
+from bayesd.questions import PredictionRequest, Question
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A prediction or a query in the terms of the program."""
+
+    data: dict[str, Any]  # The names of the program's data that change, with their new values.
+    vars: list[str] = field(default_factory=list)  # What a prediction reports. None at all means the default.
+    expressions: dict[str, str] = field(default_factory=dict)  # Further results, by name, in the model language.
+    only_new: bool = False  # Leave out the replicates of elements that have a value, as a forecast does.
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -21,3 +33,10 @@ class Source:
             message = "A program forecasts through its data: send a larger `T` in `data` in place of `horizon`."
             raise InputError(message, field="horizon")
         return columns(data or {})
+
+    def scenario(self, question: Question) -> Scenario:
+        """A front end overrides this to read `options`, or to put its own names for results into the program's."""
+        for name in question.options:
+            raise InputError(f"This kind of model has no option `{name}`.", field=f"options.{name}")
+        names = question.vars if isinstance(question, PredictionRequest) else []
+        return Scenario(self.new_data(question.data, question.horizon), names, only_new=question.horizon is not None)

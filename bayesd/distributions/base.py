@@ -14,11 +14,11 @@ from bayesd.distributions.arguments import Domain
 from bayesd.distributions.drawing import Batch, Drawn, invert_cdf
 from bayesd.distributions.requirements import Requirement, all_hold, check_all
 from bayesd.distributions.support import INF, NEG_INF, Support
-from bayesd.distributions.tails import Tails, ceiling
+from bayesd.distributions.tails import Tails, ceiling, log_mass_between
 from bayesd.errors import InputError
 from bayesd.ir.evaluate import Instances
 from bayesd.ir.expr import FALSE, TRUE, ZERO, Expr
-from bayesd.ir.functions import certain, floor, where
+from bayesd.ir.functions import certain, exp, floor, where
 from bayesd.ir.tensor import Tensor, scalar
 
 Centre = tuple[Expr, Expr]  # A typical value and a spread.
@@ -117,6 +117,8 @@ class Distribution(ABC):
         valid = instances.value(all_hold(self.requirements())) != 0
         with np.errstate(all="ignore"):
             drawn = self._sample(rng, Batch(instances, valid))
+        if valid.all():
+            return np.asarray(drawn, dtype=np.float64)
         result = np.full((instances.count, *drawn.shape[1:]), np.nan)
         result[valid] = drawn
         return result
@@ -124,6 +126,10 @@ class Distribution(ABC):
     @abstractmethod
     def _sample(self, rng: np.random.Generator, batch: Batch) -> Drawn:
         """One value for each member of a batch, whose arguments are valid."""
+
+    def expectation(self, *at: Expr) -> Expr | None:
+        """The expected value of one element of an event: NaN if there is none, and None if it has no formula."""
+        return None
 
 
 class Scalar(Distribution):
@@ -170,6 +176,28 @@ class Scalar(Distribution):
     def _sample(self, rng: np.random.Generator, batch: Batch) -> Drawn:
         support = self.support
         return invert_cdf(rng, batch.function(self.log_cdf), batch(support.lower), batch(support.upper))
+
+    def _size_biased(self) -> tuple[Scalar, int] | None:
+        """A distribution and a shift, whose sum has this density times x, renormalised."""
+        return None
+
+    def mean_between(self, lower: Expr, upper: Expr) -> Expr | None:
+        """The expected value within a window, ends included, where it has a formula."""
+        biased, mean = self._size_biased(), self.expectation()
+        if biased is None or mean is None:
+            return None
+        other, shift = biased
+        return mean * exp(other.log_mass(lower - shift, upper - shift) - self.log_mass(lower, upper))
+
+    def outer_tails(self, lower: Expr, upper: Expr) -> tuple[Tails, Tails]:
+        """The tails just outside a window's two ends."""
+        return (
+            Tails(NEG_INF, ZERO) if lower is NEG_INF else self.log_tails(lower, strict=True),
+            Tails(ZERO, NEG_INF) if upper is INF else self.log_tails(upper),
+        )
+
+    def log_mass(self, lower: Expr, upper: Expr) -> Expr:
+        return log_mass_between(*self.outer_tails(lower, upper))
 
 
 Inner = Annotated[Scalar, Domain(nested=True)]

@@ -38,6 +38,12 @@ class Beta(Scalar):
         mean = self.a / (self.a + self.b)
         return mean, sqrt(mean * (1 - mean) / (self.a + self.b + 1))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.a / (self.a + self.b)
+
+    def _size_biased(self) -> tuple[Scalar, int]:
+        return Beta(a=self.a + 1, b=self.b), 0
+
 
 class Level(Scalar):
     """Uniform on some scale, and normalised where its bounds are finite on that scale."""
@@ -101,6 +107,9 @@ class Flat(Level):
     def centre(self) -> Centre | None:
         return (0.5 * (self.lower + self.upper), 0.3 * (self.upper - self.lower)) if self.proper else None
 
+    def expectation(self, *at: Expr) -> Expr:
+        return 0.5 * (self.lower + self.upper)
+
 
 @declare("uniform")
 class Uniform(Flat):
@@ -138,3 +147,6 @@ class Jeffreys(Level):
     def centre(self) -> Centre | None:
         middle = sqrt(self.lower * self.upper)
         return (middle, middle - self.lower) if self.proper else None
+
+    def expectation(self, *at: Expr) -> Expr:
+        return (self.upper - self.lower) / self._width(self.lower, self.upper)

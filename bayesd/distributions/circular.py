@@ -44,6 +44,9 @@ class CircularUniform(Circular):
     def centre(self) -> Centre:
         return ZERO, lift(math.pi / math.sqrt(3))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return lift(math.nan)  # No direction is the mean one.
+
 
 @declare("von_mises")
 class VonMises(Circular):
@@ -89,3 +92,6 @@ class VonMises(Circular):
 
     def centre(self) -> Centre:
         return self._wrapped_mean(), ONE / sqrt(self.kappa + 0.3)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self._wrapped_mean()

@@ -34,6 +34,9 @@ class Bernoulli(Scalar):
     def centre(self) -> Centre:
         return self.p, sqrt(self.p * (1 - self.p))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.p
+
 
 @declare("binomial")
 class Binomial(Scalar):
@@ -55,6 +58,12 @@ class Binomial(Scalar):
 
     def centre(self) -> Centre:
         return self.n * self.p, sqrt(self.n * self.p * (1 - self.p))
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.n * self.p
+
+    def _size_biased(self) -> tuple[Scalar, int]:
+        return Binomial(n=self.n - 1, p=self.p), 1
 
 
 @declare("beta_binomial")
@@ -87,6 +96,9 @@ class BetaBinomial(Scalar):
         p = self.a / size
         return self.n * p, sqrt(self.n * p * (1 - p) * (size + self.n) / (size + 1))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.n * self.a / (self.a + self.b)
+
 
 @declare("poisson")
 class Poisson(Scalar):
@@ -104,6 +116,12 @@ class Poisson(Scalar):
 
     def centre(self) -> Centre:
         return self.rate, sqrt(self.rate)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.rate
+
+    def _size_biased(self) -> tuple[Scalar, int]:
+        return self, 1
 
 
 @declare("neg_binomial")
@@ -126,3 +144,9 @@ class NegativeBinomial(Scalar):
 
     def centre(self) -> Centre:
         return self.mean, sqrt(self.mean + square(self.mean) / self.phi)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.mean
+
+    def _size_biased(self) -> tuple[Scalar, int]:
+        return NegativeBinomial(mean=self.mean * (1 + 1 / self.phi), phi=self.phi + 1), 1

@@ -27,7 +27,7 @@ class Batch:
 
     def __init__(self, instances: Instances, valid: NDArray[np.bool_]) -> None:
         self._instances, self._valid = instances, valid
-        self.count = int(valid.sum())
+        self.count = int(np.count_nonzero(valid))
 
     def __call__(self, argument: Expr | Tensor) -> Floats:
         """Its values, with a first axis of `count`."""

@@ -13,7 +13,19 @@ from bayesd.distributions.requirements import Requirement
 from bayesd.distributions.support import NEG_INF, Support
 from bayesd.distributions.tails import Tails
 from bayesd.ir.expr import ONE, Expr
-from bayesd.ir.functions import equal, largest, log, log1m_exp, maximum, minimum, smallest, softplus, total, where
+from bayesd.ir.functions import (
+    equal,
+    inv_logit,
+    largest,
+    log,
+    log1m_exp,
+    maximum,
+    minimum,
+    smallest,
+    softplus,
+    total,
+    where,
+)
 from bayesd.ir.tensor import Tensor
 
 
@@ -50,6 +62,9 @@ class Categorical(Finite):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         return category_draw(rng, batch.padded(self.p, 0)) + 1
 
+    def expectation(self, *at: Expr) -> Expr:
+        return total(self.p.shape[0], lambda k: (k + 1) * self.p.at(k))
+
 
 @declare("ordered_logistic")
 class OrderedLogistic(Finite):
@@ -78,6 +93,9 @@ class OrderedLogistic(Finite):
         latent = rng.logistic(batch(self.eta))
         return np.asarray((batch.padded(self.cuts, np.inf) < latent[:, None]).sum(axis=1) + 1)
 
+    def expectation(self, *at: Expr) -> Expr:
+        return 1 + self.cuts.map(lambda cut: inv_logit(self.eta - cut)).reduce()
+
 
 @declare("discrete_uniform")
 class DiscreteUniform(Finite):
@@ -104,6 +122,9 @@ class DiscreteUniform(Finite):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         return batch(self.lower) + rng.integers(batch(self.upper - self.lower + 1).astype(np.int64))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return 0.5 * (self.lower + self.upper)
+
 
 @declare("discrete")
 class Discrete(Finite):
@@ -127,3 +148,6 @@ class Discrete(Finite):
 
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         return batch(self.values)[np.arange(batch.count), category_draw(rng, batch.padded(self.probabilities, 0))]
+
+    def expectation(self, *at: Expr) -> Expr:
+        return total(self.values.shape[0], lambda k: self.values.at(k) * self.probabilities.at(k))

@@ -16,7 +16,7 @@ from bayesd.distributions.vectors import log_diagonal
 from bayesd.errors import InputError
 from bayesd.ir.evaluate import constant
 from bayesd.ir.expr import Expr, extent, index, lift
-from bayesd.ir.functions import lbeta, lgamma, log, square, total
+from bayesd.ir.functions import equal, lbeta, lgamma, log, square, total, where
 from bayesd.ir.tensor import Tensor, scalar, solve_lower
 
 
@@ -78,6 +78,9 @@ class LKJ(Correlations):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         matrices = _times_transpose(self._sample_factors(rng, batch))
         return np.where(np.eye(matrices.shape[1]), 1.0, matrices)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return equal(*at)
 
 
 @declare("lkj_cholesky", SizedFamily)
@@ -144,6 +147,9 @@ class Wishart(Covariances):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         return _times_transpose(batch(factor(self.S)) @ self._bartlett_factors(rng, batch))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.nu * self.S.at(*at)
+
 
 @declare("inv_wishart")
 class InverseWishart(Covariances):
@@ -157,3 +163,7 @@ class InverseWishart(Covariances):
         # Inverting the upper factor needs no pivoting, so a tiny diagonal cannot make it fail.
         inverses = np.linalg.inv(self._bartlett_factors(rng, batch).swapaxes(1, 2))
         return _times_transpose(batch(factor(self.S)) @ inverses)
+
+    def expectation(self, *at: Expr) -> Expr:
+        spare = self.nu - self.S.shape[0] - 1
+        return where(spare > 0, self.S.at(*at) / spare, np.nan)

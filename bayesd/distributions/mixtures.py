@@ -19,7 +19,7 @@ from bayesd.distributions.support import NEG_INF, Kind, Support, higher, lesser
 from bayesd.distributions.tails import Tails, either, from_above, log_add_all
 from bayesd.errors import InputError
 from bayesd.ir.expr import FALSE, TRUE, ZERO, Expr
-from bayesd.ir.functions import add_all, equal, log, log1m_exp, log1p, sqrt, square, where
+from bayesd.ir.functions import add_all, equal, exp, log, log1m_exp, log1p, sqrt, square, weighted, where
 from bayesd.ir.tensor import Shape, Tensor, describe
 
 
@@ -92,6 +92,11 @@ class Mixture(Distribution):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         drawn = np.stack([batch.draw(rng, component) for component in self.components])
         return drawn[category_draw(rng, batch(self.weights)), np.arange(batch.count)]
+
+    def expectation(self, *at: Expr) -> Expr | None:
+        means = [mean for part in self.components if (mean := part.expectation(*at)) is not None]
+        terms = [weighted(self.weights.at(k), mean) for k, mean in enumerate(means)]
+        return add_all(terms) if len(means) == len(self.components) else None
 
 
 class ScalarMixture(Mixture, Scalar):
@@ -190,6 +195,10 @@ class WithZeros(Scalar):
 
     def centre(self) -> Centre | None:
         return self.d.centre()
+
+    def expectation(self, *at: Expr) -> Expr | None:
+        inner = self.d.expectation()
+        return None if inner is None else exp(self._log_share()) * inner
 
 
 @declare("zero_inflated")

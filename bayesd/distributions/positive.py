@@ -20,7 +20,7 @@ from bayesd.distributions.real import (
 from bayesd.distributions.support import HALF_LINE, Support
 from bayesd.distributions.tails import LOG_2, Tails, either, from_above, gamma_tails, hazard_tails
 from bayesd.ir.expr import ZERO, Expr, apply, lift
-from bayesd.ir.functions import atan2, exp, lgamma, log, log1p, minimum, sqrt, square
+from bayesd.ir.functions import atan2, exp, lgamma, log, log1p, minimum, sqrt, square, where
 
 TINY = np.finfo(np.float64).tiny  # A draw that underflows stays inside the support.
 
@@ -48,6 +48,9 @@ class HalfNormal(Half):
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return np.abs(rng.standard_normal(batch.count))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.scale * math.sqrt(2 / math.pi)
+
 
 @declare("half_cauchy")
 class HalfCauchy(Half):
@@ -63,6 +66,9 @@ class HalfCauchy(Half):
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return np.abs(rng.standard_cauchy(batch.count))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return lift(math.inf)
+
 
 @declare("half_student_t")
 class HalfStudentT(Half):
@@ -77,6 +83,9 @@ class HalfStudentT(Half):
 
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return np.abs(rng.standard_t(batch(self.nu)))
+
+    def expectation(self, *at: Expr) -> Expr:
+        return where(self.nu > 1, 2 * self.scale * exp(standard_t(self.nu, ZERO)) * self.nu / (self.nu - 1), math.inf)
 
 
 @declare("lognormal")
@@ -98,6 +107,12 @@ class Lognormal(Scalar):
     def centre(self) -> Centre:
         return exp(self.mu), exp(self.mu) * self.sigma
 
+    def expectation(self, *at: Expr) -> Expr:
+        return exp(self.mu + 0.5 * square(self.sigma))
+
+    def _size_biased(self) -> tuple[Scalar, int]:
+        return Lognormal(mu=self.mu + square(self.sigma), sigma=self.sigma), 0
+
 
 @declare("exponential")
 class Exponential(Scalar):
@@ -115,6 +130,12 @@ class Exponential(Scalar):
 
     def centre(self) -> Centre:
         return 1 / self.rate, 1 / self.rate
+
+    def expectation(self, *at: Expr) -> Expr:
+        return 1 / self.rate
+
+    def _size_biased(self) -> tuple[Scalar, int]:
+        return Gamma(shape=lift(2), rate=self.rate), 0
 
 
 @declare("gamma")
@@ -135,6 +156,12 @@ class Gamma(Scalar):
 
     def centre(self) -> Centre:
         return self.shape / self.rate, sqrt(self.shape) / self.rate
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.shape / self.rate
+
+    def _size_biased(self) -> tuple[Scalar, int]:
+        return Gamma(shape=self.shape + 1, rate=self.rate), 0
 
 
 @declare("chi_square")
@@ -165,6 +192,9 @@ class InverseGamma(Scalar):
         typical = self.scale / self.shape
         return typical, typical / sqrt(self.shape)
 
+    def expectation(self, *at: Expr) -> Expr:
+        return where(self.shape > 1, self.scale / (self.shape - 1), math.inf)
+
 
 @declare("weibull")
 class Weibull(Scalar):
@@ -188,6 +218,9 @@ class Weibull(Scalar):
     def centre(self) -> Centre:
         return self.scale, self.scale / self.shape
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.scale * exp(lgamma(1 + 1 / self.shape))
+
 
 @declare("pareto")
 class Pareto(Scalar):
@@ -210,3 +243,6 @@ class Pareto(Scalar):
     def centre(self) -> Centre:
         excess = self.minimum * minimum(1 / self.shape, 10)
         return self.minimum + excess, excess
+
+    def expectation(self, *at: Expr) -> Expr:
+        return where(self.shape > 1, self.minimum * self.shape / (self.shape - 1), math.inf)

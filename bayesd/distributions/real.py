@@ -14,7 +14,7 @@ from bayesd.distributions.drawing import Batch, Drawn
 from bayesd.distributions.family import declare
 from bayesd.distributions.support import REAL_LINE
 from bayesd.distributions.tails import LOG_2, LOG_2PI, LOG_PI, Tails, beta_tails, either, from_above, hazard_tails
-from bayesd.ir.expr import ZERO, Expr, Operand, apply
+from bayesd.ir.expr import ZERO, Expr, Operand, apply, lift
 from bayesd.ir.functions import atan2, exp, log, log1p, log_rising, softplus, sqrt, square, where
 
 
@@ -88,6 +88,13 @@ class Normal(LocationScale):
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return rng.standard_normal(batch.count)
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.mean
+
+    def mean_between(self, lower: Expr, upper: Expr) -> Expr:
+        low, high = (exp(self._log_density(end) - self.log_mass(lower, upper)) for end in (lower, upper))
+        return self.mean + square(self.sd) * (low - high)
+
 
 @declare("normal")
 class NormalByVariance(Normal):
@@ -126,6 +133,9 @@ class StudentT(LocationScale):
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return rng.standard_t(batch(self.nu))
 
+    def expectation(self, *at: Expr) -> Expr:
+        return where(self.nu > 1, self.loc, math.nan)
+
 
 @declare("cauchy")
 class Cauchy(LocationScale):
@@ -143,6 +153,9 @@ class Cauchy(LocationScale):
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return rng.standard_cauchy(batch.count)
 
+    def expectation(self, *at: Expr) -> Expr:
+        return lift(math.nan)
+
 
 @declare("logistic")
 class Logistic(LocationScale):
@@ -157,6 +170,9 @@ class Logistic(LocationScale):
 
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return rng.logistic(size=batch.count)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.loc
 
 
 @declare("laplace")
@@ -174,6 +190,9 @@ class Laplace(LocationScale):
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return rng.laplace(size=batch.count)
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.loc
+
 
 @declare("gumbel")
 class Gumbel(LocationScale):
@@ -188,6 +207,9 @@ class Gumbel(LocationScale):
 
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         return rng.gumbel(size=batch.count)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.loc + np.euler_gamma * self.scale
 
 
 @declare("skew_normal")
@@ -205,3 +227,6 @@ class SkewNormal(LocationScale):
     def _standard_sample(self, rng: Generator, batch: Batch) -> Drawn:
         z, judge = rng.standard_normal(batch.count), rng.standard_normal(batch.count)
         return np.where(judge < batch(self.shape) * z, z, -z)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.loc + self.scale * self.shape * sqrt(2 / math.pi / (1 + square(self.shape)))

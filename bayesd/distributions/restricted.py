@@ -18,7 +18,7 @@ from bayesd.distributions.support import INF, NEG_INF, Support, higher, lesser
 from bayesd.distributions.tails import Tails, ceiling, either, log_mass_between
 from bayesd.ir.evaluate import Instances
 from bayesd.ir.expr import FALSE, ZERO, Expr
-from bayesd.ir.functions import floor, maximum, minimum, where
+from bayesd.ir.functions import exp, floor, maximum, minimum, where
 from bayesd.ir.tensor import Tensor
 
 ALL_ABOVE, ALL_BELOW = Tails(NEG_INF, ZERO), Tails(ZERO, NEG_INF)
@@ -37,10 +37,7 @@ class Windowed(Scalar):
 
     def _outer_tails(self) -> tuple[Tails, Tails]:
         """The tails of `d` just outside the window's two ends."""
-        return (
-            ALL_ABOVE if self.lower is NEG_INF else self.d.log_tails(self.lower, strict=True),
-            ALL_BELOW if self.upper is INF else self.d.log_tails(self.upper),
-        )
+        return self.d.outer_tails(self.lower, self.upper)
 
     def _clipped(self, x: Expr, strict: bool, inside: Tails) -> Tails:
         before = x <= self.lower if strict else x < self.lower
@@ -105,6 +102,9 @@ class Truncated(Windowed):
         lower, upper = batch(self.lower), batch(self.upper)
         return keep_drawing(lambda: batch.draw(rng, self.d), lambda x: (lower <= x) & (x <= upper), REJECTION_ROUNDS)
 
+    def expectation(self, *at: Expr) -> Expr | None:
+        return self.d.mean_between(self.lower, self.upper)
+
 
 @declare("censored")
 class CensoredAtBounds(Windowed):
@@ -146,6 +146,13 @@ class CensoredAtBounds(Windowed):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         return np.clip(batch.draw(rng, self.d), batch(self.lower), batch(self.upper))
 
+    def expectation(self, *at: Expr) -> Expr | None:
+        if (inside := self.d.mean_between(self.lower, self.upper)) is None:
+            return None
+        start, end = self._outer_tails()
+        parts = ((start.below, self.lower), (log_mass_between(start, end), inside), (end.above, self.upper))
+        return sum((where(exp(log_mass) > 0, exp(log_mass) * value, 0) for log_mass, value in parts), ZERO)
+
 
 @declare("censored")
 class CensoredByFlags(Scalar):
@@ -180,3 +187,6 @@ class CensoredByFlags(Scalar):
 
     def centre(self) -> Centre | None:
         return self.d.centre()
+
+    def expectation(self, *at: Expr) -> Expr | None:
+        return self.d.expectation()

@@ -27,7 +27,7 @@ from bayesd.distributions.support import Support
 from bayesd.distributions.tails import LOG_2PI
 from bayesd.errors import InputError
 from bayesd.ir.expr import ONE, ZERO, Expr
-from bayesd.ir.functions import equal, lgamma, log, square, total, weighted
+from bayesd.ir.functions import equal, lgamma, log, square, total, weighted, where
 from bayesd.ir.tensor import Tensor, matmul, solve_lower
 
 
@@ -71,6 +71,9 @@ class MultiNormal(RealVector):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         return batch(self.mean) + _correlated_normals(rng, batch, self.chol)
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.mean.at(*at)
+
 
 @declare("multi_normal")
 class MultiNormalByCovariance(MultiNormal):
@@ -101,6 +104,9 @@ class MultiNormalByPrecision(RealVector):
         upper = batch(factor(self.precision)).swapaxes(1, 2)
         return batch(self.mean) + np.linalg.solve(upper, rng.standard_normal((*upper.shape[:2], 1)))[..., 0]
 
+    def expectation(self, *at: Expr) -> Expr:
+        return self.mean.at(*at)
+
 
 @declare("multi_student_t")
 class MultiStudentT(RealVector):
@@ -115,6 +121,9 @@ class MultiStudentT(RealVector):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         stretch = np.sqrt(batch(self.nu) / rng.chisquare(batch(self.nu)))
         return batch(self.loc) + stretch[:, None] * _correlated_normals(rng, batch, factor(self.scale))
+
+    def expectation(self, *at: Expr) -> Expr:
+        return where(self.nu > 1, self.loc.at(*at), np.nan)
 
 
 @declare("dirichlet")
@@ -135,6 +144,9 @@ class Dirichlet(Distribution):
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         shares = special.softmax(log_gamma_draw(rng, batch.padded(self.alpha, 0)), axis=1)
         return np.maximum(shares, np.finfo(np.float64).tiny)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.alpha.at(*at) / self.alpha.reduce()
 
 
 @declare("multinomial")
@@ -178,3 +190,6 @@ class MultinomialWithTotal(Multinomial):
             counts[:, k] = binomial_draw(rng, left, np.where(p[:, k] > 0, p[:, k] / remaining[:, k], 0))
             left = left - counts[:, k]
         return counts
+
+    def expectation(self, *at: Expr) -> Expr:
+        return self.n * self.p.at(*at)

@@ -28,12 +28,18 @@ REDUCERS: dict[str, tuple[np.ufunc, float]] = {
     "largest": (np.maximum, -np.inf),
 }
 
+Tick = Callable[[], None]  # Called between slices of long work.
+
+
+def unticked() -> None:
+    """For work that nobody watches."""
+
 
 class Frame:
     """Values for some loop variables, and for the arrays that are not data: `store[array]` has a last axis of draws."""
 
-    def __init__(self, store: Mapping[Array, Floats] | None = None, draws: int = 1) -> None:
-        self.store = {} if store is None else store
+    def __init__(self, store: Mapping[Array, Floats] | None = None, draws: int = 1, tick: Tick = unticked) -> None:
+        self.store, self.tick = {} if store is None else store, tick
         self.shape: tuple[int, ...] = (draws,)
         self._bound: dict[int, Any] = {}
         self._outer: Frame | None = None
@@ -41,7 +47,7 @@ class Frame:
 
     def bind(self, values: Mapping[Expr, Any], rows: int | None = None) -> Frame:
         """Fix loop variables: at one value each, or at `rows` values that run together along a new axis."""
-        inner = Frame(self.store)
+        inner = Frame(self.store, tick=self.tick)
         inner._outer = self
         inner.shape = self.shape if rows is None else (rows, *self.shape)
         axes = (rows, *[1] * len(self.shape))
@@ -51,7 +57,7 @@ class Frame:
 
     def fresh(self) -> Frame:
         """The same variables with nothing remembered, for use after the store has changed."""
-        frame = Frame(self.store)
+        frame = Frame(self.store, tick=self.tick)
         frame.shape = self.shape
         outer: Frame | None = self
         while outer is not None:
@@ -156,10 +162,15 @@ class Frame:
         combine, result = REDUCERS[expr.op]
         neutral, count = result, self(variable.args[0])
         most = int(np.max(count, initial=0))
-        step = max(1, BLOCK // max(math.prod(self.shape), 1))
+        pair = None if np.ndim(count) or self.shape[-1] == 1 else _matrix_factors(expr)
+        step = max(1, BLOCK // max(math.prod(self.shape[:-1]) + self.shape[-1] if pair else math.prod(self.shape), 1))
         for start in range(0, most, step):
             taken = np.arange(start, min(start + step, most), dtype=np.float64)
             inner = self.bind({variable: taken}, len(taken))
+            self.tick()
+            if pair:
+                result = result + np.tensordot(inner(pair[0])[..., 0], inner(pair[1]).reshape(len(taken), -1), (0, 0))
+                continue
             terms = inner(body)
             if np.ndim(count) or np.ndim(terms) < len(inner.shape):
                 terms = np.where(inner(variable) < count, terms, neutral)
@@ -195,6 +206,16 @@ class Frame:
             mask = np.broadcast_to(box(runs), (*box.shape[:-1], 1))
             taken = np.array(np.nonzero(mask.reshape(box.shape[: len(loops)])))
         return self.bind(dict(zip(loops, taken.astype(np.float64), strict=True)), taken.shape[1])
+
+
+def _matrix_factors(reduction: Expr) -> tuple[Expr, Expr] | None:
+    """Data that are the same in every draw and draws that are the same in every row, whose product BLAS can sum."""
+    body, variable = reduction.args
+    if reduction.op == "sum" and body.op == "mul":
+        for known, drawn in (body.args, body.args[::-1]):
+            if known.known and variable.payload in known.free and drawn.free == {variable.payload}:
+                return known, drawn
+    return None
 
 
 def constant(expr: Expr) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesd.arrays import Floats
-from bayesd.ir.evaluate import Frame, Instances
+from bayesd.ir.evaluate import Frame, Instances, Tick, unticked
 from bayesd.ir.expr import Array
 from bayesd.ir.schedule import Recurrence, statements_in
 from bayesd.ir.statements import Define, Draw, Score, Write
@@ -14,13 +14,17 @@ Store = dict[Array, Floats]  # Each array's shape, then an axis of draws.
 
 
 def execute(
-    steps: Sequence[Write | Recurrence[Write]], store: Store, draws: int, rng: np.random.Generator | None = None
+    steps: Sequence[Write | Recurrence[Write]],
+    store: Store,
+    draws: int,
+    rng: np.random.Generator | None = None,
+    tick: Tick = unticked,
 ) -> None:
     """Run scheduled statements, adding what they write to `store`. Elements that nothing writes are NaN."""
     for write in statements_in(steps):
         if write.array not in store:
             store[write.array] = np.full((*write.array.shape, draws), np.nan)
-    _run(steps, store, Frame(store, draws), rng)
+    _run(steps, store, Frame(store, draws, tick), rng)
 
 
 def _run(
@@ -31,6 +35,7 @@ def _run(
             for iteration in range(int(np.ravel(frame(step.variable.args[0]))[0])):
                 _run(step.body, store, frame.bind({step.variable: float(iteration)}), rng)
             continue
+        frame.tick()
         rows = frame.fresh().instances(step.loops, step.when)
         if not rows.shape[0]:
             continue

@@ -44,6 +44,13 @@ def statements_in(steps: Sequence[Writer | Recurrence[Writer]]) -> Iterator[Writ
             yield step
 
 
+def unscheduled(step: Writer | Recurrence[Writer], serial: tuple[Expr, ...] = ()) -> list[Writer]:
+    """The statements of a step, each with all its loops again."""
+    if isinstance(step, Recurrence):
+        return [write for inner in step.body for write in unscheduled(inner, (*serial, step.variable))]
+    return [replace(step, loops=serial + step.loops)]
+
+
 def schedule(writes: Sequence[Writer]) -> list[Writer | Recurrence[Writer]]:
     writers = by_array(writes)
     steps: list[Writer | Recurrence[Writer]] = []

@@ -19,6 +19,7 @@ from bayesd.errors import Place
 from bayesd.ir.evaluate import Instances
 from bayesd.ir.expr import TRUE, Array, Expr, extent
 from bayesd.ir.tensor import Tensor
+from bayesd.ir.traverse import postorder
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -127,6 +128,11 @@ def map_expressions(holder: Holder, change: Callable[[Expr], Expr]) -> Holder:
         found = copy.copy(found)
         vars(found).update({name: map_expressions(item, change) for name, item in vars(found).items()})
     return cast(Holder, found)
+
+
+def widest_table(roots: Iterable[Expr]) -> int:
+    """The most values that the operand of a matrix routine holds for one draw."""
+    return max((math.prod(map(extent, e.args[1:])) for e in postorder(roots) if e.op == "table"), default=1)
 
 
 def by_array(writes: Iterable[Writer]) -> dict[Array, list[Writer]]:

@@ -32,7 +32,7 @@ Scoped = tuple[syntax.Statement, Scope]
 
 def build_model(code: str, given: Data, prior_only: bool = False) -> Model:
     try:
-        builder = _Builder(parse(code), columns(given))
+        builder = Builder(parse(code), Translator(columns(given)))
         model = builder.build(code, prior_only)
         review(model, builder.unused_data())
     except RecursionError:
@@ -40,11 +40,12 @@ def build_model(code: str, given: Data, prior_only: bool = False) -> Model:
     return model
 
 
-class _Builder:
-    def __init__(self, body: Sequence[syntax.Statement | syntax.Loop], given: dict[str, object]) -> None:
-        self.program = Scope()
+class Builder:
+    def __init__(self, body: Sequence[syntax.Statement | syntax.Loop], translator: Translator) -> None:
+        self.body, self.program = body, Scope()
         self.statements = statements = list(scoped_statements(body, self.program))
-        self.translator = Translator(given)
+        self.translator = translator
+        self.like: dict[str, Variable] = {}  # For the axes that the statements leave open.
         self.definitions: dict[str, list[Scoped]] = {}
         for statement, scope in statements:
             if statement.operator != "+=":
@@ -57,7 +58,7 @@ class _Builder:
     def unused_data(self) -> list[str]:
         return [name for name in self.translator.given if name not in self.translator.variables]
 
-    def build(self, code: str, prior_only: bool) -> Model:
+    def declare_variables(self) -> None:
         self._check_names()
         for name in self.definitions:
             if name in self.translator.given:
@@ -65,6 +66,9 @@ class _Builder:
         undeclared = [name for name in self.definitions if name not in self.translator.given]
         for group in components(undeclared, self._needs):
             self._declare(group)
+
+    def build(self, code: str, prior_only: bool) -> Model:
+        self.declare_variables()
         terms: dict[str, list[Score]] = {"log_likelihood": [], "log_prior": []}
         for name in self.observed:
             self._mark_missing(name)
@@ -79,10 +83,12 @@ class _Builder:
                 self.translator.check.reads([define.value], define.loops, define.when)
         variables = {name: self.translator.variables[name] for name in self.definitions} | self.translator.variables
         likelihood, prior = terms.values()
-        return Model(code, variables, self.defines, self.latents, self.observations, likelihood, prior, prior_only)
+        return Model(
+            code, variables, self.defines, self.latents, self.observations, likelihood, prior, prior_only, self
+        )
 
     def _check_names(self) -> None:
-        known = self.definitions.keys() | self.translator.given.keys()
+        known = self.definitions.keys() | self.translator.given.keys() | self.translator.variables.keys()
         for statement, scope in self.statements:
             if statement.operator == "=" and statement.name in self.translator.given:
                 raise InputError(
@@ -115,7 +121,7 @@ class _Builder:
 
     def _mark_missing(self, name: str) -> None:
         variable = self.translator.variables[name]
-        covered = self._written(variable, "~")
+        covered = self.written(variable, "~")
         if variable.given is not None and variable.array.values is None:
             assert variable.given.values is not None
             defined = covered | ~np.isnan(variable.given.values)
@@ -166,11 +172,11 @@ class _Builder:
                 right = translate(statement.right, scope)
                 axes = right.shape, right.labels
             definitions.append(Definition(statement, scope, axes))
-        variable = shape_variable(name, definitions, self.translator)
+        variable = shape_variable(name, definitions, self.translator, self.like.get(name))
         variable.text = isinstance(right, Tensor) and right.text
         if isinstance(right, Levels) and not definitions[0].statement.subscripts:
             variable.domain = right.domain
-        assigned, drawn = self._written(variable, "="), self._written(variable, "~")
+        assigned, drawn = self.written(variable, "="), self.written(variable, "~")
         if (assigned & drawn).any():
             self.observed.add(name)
         defined = assigned if name in self.observed else assigned | drawn
@@ -182,7 +188,7 @@ class _Builder:
         whole = whole_array(array, variable.labels)
         return self.translator.indexer.select(whole, subscripts, f"`{variable.name}`", statement.place)
 
-    def _written(self, variable: Variable, operator: str) -> Flags:
+    def written(self, variable: Variable, operator: str) -> Flags:
         """The elements on the left of one kind of statement, each of which may be there only once."""
         counts = np.zeros(variable.array.size, np.int64)
         stand_in = Array(variable.name, variable.array.shape)
@@ -234,18 +240,24 @@ class _Builder:
         self.translator.check.reads([value], loops)
         return Score(value, loops=loops, place=statement.place)
 
-    def _add_random(self, statement: syntax.Statement, scope: Scope) -> None:
+    def _instance(self, statement: syntax.Statement, scope: Scope) -> tuple[Loops, Tensor, Distribution]:
+        """The loops over the events of a `~` statement within one iteration, an event and its distribution."""
         variable, family = self.translator.variables[statement.name], self.translator.family(statement.right, scope)
         if variable.text:
             raise InputError(f"`{variable.name}` is text, and a distribution is over numbers. Send codes from 1 up.")
         target = self._target(variable, variable.array, statement, scope)
         instance = _over(family, target, variable.name)
         batch = tuple(map(index, target.shape[: target.rank - family.event_rank]))
-        loops, source, event = self.translator.loops(scope) + batch, instance(*batch), target.part(*batch)
-        self.translator.check.reads(source.expressions(), loops)
-        self.translator.check.requirements(
-            source.requirements(), loops, TRUE, f"In the distribution of `{variable.name}`"
-        )
+        return batch, target.part(*batch), instance(*batch)
+
+    def _check_source(self, name: str, source: Distribution, loops: Loops, when: Expr = TRUE) -> None:
+        self.translator.check.reads(source.expressions(), loops, when)
+        self.translator.check.requirements(source.requirements(), loops, when, f"In the distribution of `{name}`")
+
+    def _add_random(self, statement: syntax.Statement, scope: Scope) -> None:
+        batch, event, source = self._instance(statement, scope)
+        variable, loops = self.translator.variables[statement.name], self.translator.loops(scope) + batch
+        self._check_source(variable.name, source, loops)
         if variable.name not in self.observed:
             self._add_latent(statement, loops, TRUE, event, source)
         elif variable.array.values is not None:

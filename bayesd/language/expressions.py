@@ -1,6 +1,6 @@
 """Syntax of expressions -> tensors."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
@@ -40,13 +40,14 @@ def at_place(place: Place | None) -> Iterator[None]:
 class Translator:
     """Holds a model's variables, and translates expressions over them."""
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
+    def __init__(self, given: Mapping[str, Any], texts: Texts | None = None) -> None:
         self.given = given
-        self.texts = Texts()
+        self.texts = texts or Texts()
         self.variables: dict[str, Variable] = {}
         self.by_array: dict[Array, Variable] = {}
         self.check = Checker(self.by_array)
         self.indexer = Indexer(self.texts, self.by_array)
+        self.translated: dict[syntax.Node, tuple[Tensor, Scope]] = {}  # New data look up fitted values here.
         self._locals: dict[syntax.Statement, Tensor | None] = {}
 
     def declare(self, variable: Variable) -> None:
@@ -79,6 +80,7 @@ class Translator:
             tensor = self._translate(node, scope)
             if not tensor.rank:
                 tensor.at()  # Made now, a long chain of scalars needs no deep recursion later.
+            self.translated[node] = tensor, scope
             return tensor
 
     def number(self, node: syntax.Node, scope: Scope) -> Tensor:
@@ -115,6 +117,9 @@ class Translator:
                 return self._comprehension(node, scope)
             case syntax.Call():
                 return self._call(node, scope)
+            case syntax.Computed(make=make):
+                made: Tensor = make(self, scope)
+                return made
         raise InputError("Only a distribution takes named arguments.")
 
     def subscripts(self, nodes: Sequence[syntax.Node], scope: Scope) -> list[Subscript]:
@@ -240,9 +245,13 @@ class Translator:
             raise InputError(
                 "These labels are too large to tell apart as numbers, or are not finite. Send them as text."
             )
-        codes = sorted(codes, key=self.texts.text) if source.text else codes
-        labels: Labels = tuple(map(self.texts.text, codes)) if source.text else tuple(codes)
-        return Levels.of(whole_array(data("levels", codes), [labels], source.text), labels)
+        return self.labelled(map(self.texts.text, codes) if source.text else codes, source.text)
+
+    def labelled(self, distinct: Iterable[Any], text: bool) -> Levels:
+        """The levels that hold these labels."""
+        labels: Labels = tuple(sorted(distinct))
+        codes = [self.texts.code(str(label)) for label in labels] if text else labels
+        return Levels.of(whole_array(data("levels", codes), [labels], text), labels)
 
     def family(self, node: syntax.Node, scope: Scope) -> Family:
         if not isinstance(node, syntax.Call) or node.function not in distributions.NAMES:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bayesd.distributions import Distribution
 from bayesd.ir.expr import Array, Expr
@@ -15,6 +16,9 @@ from bayesd.ir.tensor import Tensor
 from bayesd.ir.traverse import substitute
 from bayesd.language.densities import runtime_conditions
 from bayesd.language.variables import Variable
+
+if TYPE_CHECKING:
+    from bayesd.language.build import Builder
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,7 @@ class Model:
     likelihood_terms: list[Score]
     prior_terms: list[Score]
     prior_only: bool
+    builder: Builder | None = field(default=None, repr=False)  # What made it: new data start from there.
 
     def _ancestors(self, statements: Sequence[Statement]) -> set[Array]:
         improper = [latent.array for latent in self.latents if not latent.source.proper]

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -32,10 +32,18 @@ CHARACTER_HINTS = {
 }
 
 
+@lru_cache(maxsize=32)
 def parse(code: str) -> tuple[syntax.Statement | syntax.Loop, ...]:
     program: tuple[syntax.Statement | syntax.Loop, ...] = _parse(code, "block")
     _check_depth(program)
     return program
+
+
+def parse_expression(code: str) -> Node:
+    """Exactly one expression, as on the right of a statement."""
+    expression: Node = _parse(code, "expression")
+    _check_depth((expression,))
+    return expression
 
 
 def _parse(code: str, start: str) -> Any:
@@ -47,7 +55,9 @@ def _parse(code: str, start: str) -> Any:
     except UnexpectedCharacters as error:
         raise _stray(error.char, Place(error.line, error.column)) from None
     except UnexpectedToken as error:
-        raise InputError(_unexpected(error, text), _place(error.token)) from None
+        ended = error.token.type in ("_SEPARATOR", "$END")
+        message = "The expression ends too soon." if ended and start == "expression" else _unexpected(error, text)
+        raise InputError(message, _place(error.token)) from None
 
 
 def _place(token: Token) -> Place:
@@ -194,4 +204,5 @@ class _Builder(Transformer[Token, Any]):
 @cache
 def _parser() -> Lark:
     grammar = files("bayesd.language").joinpath("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, start=["block"], parser="lalr", lexer="basic", postlex=_Layout(), transformer=_Builder())
+    starts = ["block", "expression"]
+    return Lark(grammar, start=starts, parser="lalr", lexer="basic", postlex=_Layout(), transformer=_Builder())

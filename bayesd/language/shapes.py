@@ -36,11 +36,17 @@ class Definition:
     right: tuple[Shape, tuple[Labels | None, ...]] | None  # The right side's axes, where they can be known yet.
 
 
-def shape_variable(name: str, definitions: Sequence[Definition], translator: Translator) -> Variable:
-    axes: list[_Axis] = []
+def shape_variable(
+    name: str, definitions: Sequence[Definition], translator: Translator, like: Variable | None = None
+) -> Variable:
+    """An observed variable is `like` its values, where its statements leave an axis open."""
+    sizes = like.array.shape if like else ()
+    axes = [_Axis(labels=dict.fromkeys(labels or ())) for labels in (like.labels if like else ())]
     for definition in definitions:
         with at_place(definition.statement.place):
-            _measure(definition, axes, translator)
+            _measure(definition, axes, translator, sizes)
+    for axis, size in zip(axes, sizes, strict=False):
+        axis.size = size if axis.size is None else axis.size
     place = definitions[0].statement.place
     if any(axis.size is None for axis in axes):
         raise InputError(f"The size of `{name}` is not known. Write a range such as `1:K` in place of `:`.", place)
@@ -60,14 +66,15 @@ def _labels(name: str, axis: _Axis) -> Labels | None:
     return tuple(sorted(labels))  # type: ignore[return-value]
 
 
-def _measure(definition: Definition, axes: list[_Axis], translator: Translator) -> None:
+def _measure(definition: Definition, axes: list[_Axis], translator: Translator, like: Sequence[int]) -> None:
     statement, loops = definition.statement, translator.loops(definition.scope)
     subscripts = translator.subscripts(statement.subscripts, definition.scope)
     owned = result_axes(subscripts)
     kept = max((own.stop for own in owned), default=0)
     shape, labels = definition.right or ((), ())
     axes += [_Axis() for _ in range(len(subscripts) + max(len(shape) - kept, 0) - len(axes))]
-    shift = min(len(shape) - kept, 0)  # A distribution with fewer axes takes the last ones.
+    rank = kept + max(len(like) - len(subscripts), 0)
+    shift = min(len(shape) - rank, 0)  # A distribution with fewer axes takes the last ones.
 
     def copy(axis: _Axis, source: int) -> None:
         if 0 <= source < len(shape):
@@ -75,12 +82,13 @@ def _measure(definition: Definition, axes: list[_Axis], translator: Translator) 
             axis.reach(int(Frame().instances(loops).column(shape[source]).max(initial=0)))
             axis.labels.update(dict.fromkeys(labels[source] or ()))
 
-    for axis, subscript, own in zip(axes, subscripts, owned, strict=False):
+    for k, (axis, subscript, own) in enumerate(zip(axes, subscripts, owned, strict=False)):
         if subscript.values is None:
             copy(axis, own.start + shift)
         else:
             _reach(axis, subscript.values, loops, statement, translator)
-    for axis, source in zip(axes[len(subscripts) :], range(kept, len(shape)), strict=False):
+            axis.reach(like[k] if k < len(like) else 0)
+    for axis, source in zip(axes[len(subscripts) :], range(kept + shift, len(shape)), strict=False):
         copy(axis, source)
 
 

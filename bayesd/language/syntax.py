@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from bayesd.errors import Place
 
@@ -15,6 +16,29 @@ class Node:
     def children(self) -> Iterator[Node]:
         for field in vars(self).values():
             yield from (item for item in (field if type(field) is tuple else (field,)) if isinstance(item, Node))
+
+    def map(self, change: Callable[[Node], Node]) -> Self:
+        """The same node with each child changed."""
+
+        def changed(field: Any) -> Any:
+            if type(field) is tuple:
+                return tuple(map(changed, field))
+            return change(field) if isinstance(field, Node) else field
+
+        return replace(self, **{name: changed(field) for name, field in vars(self).items()})
+
+    def walk(self) -> Iterator[Node]:
+        yield self
+        for child in self.children():
+            yield from child.walk()
+
+
+@dataclass(frozen=True, eq=False)
+class Computed(Node):
+    """A value put into the tree after parsing: `make(translator, scope)` gives its tensor, and translates `reads`."""
+
+    make: Callable[..., Any]
+    reads: tuple[Node, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,11 @@ class Texts:
             self._texts.append(text)
         return float(self._codes[text])
 
+    def copy(self) -> "Texts":
+        other = Texts()
+        other._codes, other._texts = dict(self._codes), list(self._texts)
+        return other
+
     def text(self, code: float) -> str:
         return self._texts[int(code)]
 
