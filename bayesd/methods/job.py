@@ -28,6 +28,7 @@ class Job:
     deadline: float  # On the monotonic clock.
     replay: dict[str, Any] | None  # The recipe of an earlier outcome, whose draws are to be repeated.
     idle_cores: Callable[[], int]
+    draw_limit: int = limits.DRAWS  # Lower when the model stands in for a larger one.
 
     @property
     def draws(self) -> int:
@@ -36,7 +37,7 @@ class Job:
 
     @property
     def max_draws(self) -> int:
-        return most_draws(self.model, self.settings)
+        return min(most_draws(self.model, self.settings), self.draw_limit)
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed or 0, stream])

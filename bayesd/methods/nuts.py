@@ -40,4 +40,4 @@ class Nuts:
         seconds = time.monotonic() - started
         values, statistics = convergence.measure(run.points)
         diagnostics = convergence.diagnose(statistics, run.divergences, run.problems)
-        return Outcome(values, diagnostics, seconds, statistics, run.notes, run.recipe)
+        return Outcome(values, diagnostics, seconds, statistics, run.notes + convergence.notes, run.recipe)

@@ -22,11 +22,21 @@ def fit_guide(probe: Probe, rng: np.random.Generator) -> tuple[Floats, Floats]:
     points, blocks, block = effect.shape
     spread = np.maximum(effect.std(axis=0), 1e-6 * np.abs(effect).mean(axis=0))
     spread = np.where(spread > 0, spread, 1.0)
-    curvature = np.empty((blocks, block, block))
-    for k in range(block):
+
+    def measure(k: int) -> Floats:
         nudge = np.zeros(effect.shape)
         nudge[..., k] = NUDGE * spread[:, k] * rng.choice([-1.0, 1.0], (points, blocks))
-        curvature[..., k] = ((gradient - probe(nudge)[1]) / nudge[..., k, None]).mean(axis=0)
+        found: Floats = (gradient - probe(nudge)[1]) / nudge[..., k, None]
+        return found
+
+    columns = [measure(k) for k in range(block)]
+    curvature = np.stack([column.mean(axis=0) for column in columns], axis=-1)
+    if blocks > 1:
+        # Effects that the data see only together, like the steps of a cumulative sum, are each known far less well
+        # than their curvature says. Other signs change an estimate only through such coupling.
+        own, coupled = curvature[:, 0, 0] ** 2, ((measure(0) - columns[0])[..., 0] ** 2).mean(axis=0) / 2
+        alone = np.where(coupled > 0, own / (own + coupled), 1)
+        curvature, gradient = curvature * alone[:, None, None], gradient * alone[:, None]
     # In units of the spread, where eigenvalues compare.
     units = spread[:, :, None] * spread[:, None, :]
     curvature, centre, slope = curvature * units, effect.mean(axis=0), gradient.mean(axis=0) * spread
