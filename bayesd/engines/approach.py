@@ -37,7 +37,8 @@ def climb(chains: Chains, points: Floats, metric: Metric, calls: int, first_move
     """Where each chain gets to within `calls`, by itself."""
     chains.use(metric)
     positions, gradients = chains.climb(metric.positions(points), calls, first_move)
-    return Places(metric.points(positions), chains.records["log_density"].copy(), metric.target_gradients(gradients))
+    heights = np.fmax(chains.records["log_density"], -np.inf)  # NaN is lowest.
+    return Places(metric.points(positions), heights, metric.target_gradients(gradients))
 
 
 def approach(chains: Chains, starts: Floats, dense: bool, rng: np.random.Generator) -> tuple[Floats, Metric]:
@@ -68,23 +69,23 @@ def _ascend(
     The mode of a funnel is deep in its neck, so climbing ends when the mass around the highest chain (density times
     volume) falls. Pathfinder chooses along its path for the same reason (Zhang, Carpenter, Gelman and Vehtari 2022).
     """
-    first_metric, points, heights, mass = metric, starts, np.array(-np.inf), -np.inf
+    start_heights, start_gradients = chains.evaluate(starts)
+    start, start_metric = Places(starts, np.fmax(start_heights[:, 0], -np.inf), start_gradients), metric
+    points, heights, mass = starts, np.array(-np.inf), -np.inf
     for done in range(ROUNDS if dense else 2 * ROUNDS):
         places = climb(chains, points, metric, CLIMB_CALLS if dense else SHORT_CLIMB_CALLS, np.inf if done else 1.0)
         if (places.heights - heights).max() < 1:
             break
         measured = measure_curvature(chains, metric, places, dense, rng)
-        if _mass(places, measured) < mass - MASS_SLACK:
-            if done == 1:  # Perhaps even the first climb went too far.
-                start_heights, start_gradients = chains.evaluate(starts)
-                start = Places(starts, start_heights[:, 0], start_gradients)
-                if _mass(start, first_metric := measure_curvature(chains, first_metric, start, dense, rng)) > mass:
-                    return starts, first_metric
+        if (reached := _mass(places, measured)) < mass - MASS_SLACK:
             break
-        points, heights, metric = places.points, places.heights, measured
+        points, heights, metric, mass = places.points, places.heights, measured, reached
         if _is_short(metric.whitened_gradients(places.gradients)):
             break
-        mass = _mass(places, metric)
+    if mass < _mass(start, start_metric) - MASS_SLACK:  # Perhaps even the first climb went too far.
+        start_metric = measure_curvature(chains, start_metric, start, dense, rng)
+        if mass < _mass(start, start_metric) - MASS_SLACK:
+            return starts, start_metric
     return points, metric
 
 

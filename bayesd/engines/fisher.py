@@ -13,7 +13,8 @@ from bayesd.arrays import Floats
 from bayesd.engines.metric import Metric
 
 MAX_RANK = 16
-WORTHWHILE_STRETCH = 1.5
+NEW_DIRECTIONS = 6
+STRETCH_NOISE = 1.3  # A change in a stretch up to this factor may be chance.
 
 
 def refit_dense(metric: Metric, positions: Floats, gradients: Floats) -> tuple[Metric, float]:
@@ -25,7 +26,7 @@ def refit_dense(metric: Metric, positions: Floats, gradients: Floats) -> tuple[M
 
 
 def refit_low_rank(
-    metric: Metric, positions: Floats, gradients: Floats, max_rank: int, rng: np.random.Generator
+    metric: Metric, positions: Floats, gradients: Floats, misfit: float, rng: np.random.Generator
 ) -> tuple[Metric, float]:
     """A diagonal metric, stretched along the few directions that it fits worst, and the largest change of a scale."""
     mean, pull = _mean(positions), _mean(gradients)
@@ -33,13 +34,15 @@ def refit_low_rank(
     # Measured with the old stretches in place, or a long direction would inflate every scale that it touches.
     rescale = ((_sum_of_squares(positions) + 1) / (_sum_of_squares(gradients) + 1)) ** 0.25
     fitted, change = Metric(metric.points(mean), metric.scale * rescale), _largest_factor(rescale)
-    if max_rank and len(positions) == 1:
+    # No direction can be far out when all of them together are not.
+    if len(positions) == 1 and (misfit > 0.1 or metric.basis is not None):
         positions, gradients = metric.stretched(positions) / rescale, metric.stretched(gradients, -1) * rescale
-        basis, stretch = _worst_directions(positions[0], gradients[0], max_rank, rng)
+        known = np.empty((0, positions.shape[2])) if metric.basis is None else metric.basis[0] / rescale[0]
+        basis, stretch = _worst_directions(positions[0], gradients[0], known, misfit, rng)
         if len(stretch):
             fitted = fitted._replace(basis=basis[None], stretch=stretch[None, None])
             old_lengths = np.linalg.norm(metric.stretched(basis * rescale, -1), axis=2)
-            change = max(change, _largest_factor(stretch * old_lengths) / WORTHWHILE_STRETCH)
+            change = max(change, _largest_factor(stretch * old_lengths) / STRETCH_NOISE)
     return fitted._replace(centre=fitted.points(fitted.whitened_gradients(metric.target_gradients(pull)))), change
 
 
@@ -75,20 +78,24 @@ def _balanced_axes(positions: Floats, gradients: Floats, prior_draws: float) -> 
 
 
 def _worst_directions(
-    positions: Floats, gradients: Floats, max_rank: int, rng: np.random.Generator
+    positions: Floats, gradients: Floats, known: Floats, misfit: float, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Orthonormal directions that are worth stretching or shrinking, and by how much.
 
     The difference of the two covariances is free of sampling noise wherever the metric is already right. Its leading
-    subspace comes from a few power iterations (Halko, Martinsson and Tropp 2011).
+    subspace comes from power iterations (Halko, Martinsson and Tropp 2011) on half the chains, and joins the `known`
+    directions. The other half measure the stretches, which exposes any direction that only fitted noise.
     """
-    count, dimension = positions.shape
-    subspace = rng.standard_normal((dimension, min(max_rank + 4, dimension, count // 2)))
-    for _ in range(3):
-        subspace = np.linalg.qr(positions.T @ (positions @ subspace) - gradients.T @ (gradients @ subspace))[0]
-    axes = _balanced_axes(positions @ subspace, gradients @ subspace, prior_draws=1e-6)
+    half, dimension = len(positions) // 2, positions.shape[1]
+    count = min(NEW_DIRECTIONS + len(known) // 2, half // 3)
+    subspace = rng.standard_normal((dimension, count))
+    for _ in range(2):
+        spread, steepness = (part[:half].T @ (part[:half] @ subspace) for part in (positions, gradients))
+        subspace = np.linalg.qr(spread - steepness)[0]
+    subspace = np.linalg.qr(np.concatenate([known.T, subspace], axis=1))[0][:, : max(2 * half // 3, 1)]
+    axes = _balanced_axes(positions[half:] @ subspace, gradients[half:] @ subspace, prior_draws=1e-6)
     _, stretches, directions = np.linalg.svd(axes)
     sizes = np.abs(np.log(stretches))
-    order = np.argsort(-sizes)[:max_rank]
-    kept = order[sizes[order] > np.log(WORTHWHILE_STRETCH)]
+    order = np.argsort(-sizes)[:MAX_RANK]
+    kept = order[sizes[order] > min(0.1 + 0.1 * np.log1p(misfit), 0.35)]  # The less Gaussian, the noisier they are.
     return directions[kept] @ subspace.T, stretches[kept]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bayesd.engines.chains import Transition
 
 ANGLE = 2.15  # Past a quarter turn, successive draws are anticorrelated; nearer a half turn their squares stop mixing.
+RESONANT_LENGTH = 2.45  # Longer flights must vary widely, or the Gaussian axes would only change sign.
 TREE_PERIOD = 10
 LONGEST_TREE = 12.0  # In radians. Longer trees mean scales so unequal that no one length suits them.
 ONE_STEP_MISFIT, ONE_STEP_AXIS_MISFIT = 0.7, 0.05
@@ -48,7 +49,8 @@ def flight_length(worst_misfit: float) -> float:
 
 
 def flights(steps: int, length: float) -> Transition:
-    return Transition(TREE_PERIOD, steps, steps // 4, 2 * math.tan(length / steps / 2))
+    spread = steps // (2 if length > RESONANT_LENGTH else 4)
+    return Transition(TREE_PERIOD, steps, spread, 2 * math.tan(length / steps / 2))
 
 
 def one_step_may_pay(misfit: float, worst_misfit: float, overhead: float) -> bool:
@@ -83,5 +85,5 @@ def describe(transition: Transition) -> str:
     steps = "1 gradient" if transition.flight_steps == 1 else f"about {transition.flight_steps} gradients"
     return (
         f"After whitening, the posterior is close enough to Gaussian that most draws come from split HMC with {steps} "
-        f"each and a Metropolis test, which is exact. One draw in {transition.tree_period} comes from NUTS."
+        f"each and a Metropolis test, which is exact. At least one draw in {TREE_PERIOD} comes from NUTS."
     )

@@ -53,6 +53,9 @@ class Warmup:
         self._shortest = 0 if length is not None else int(WINDOW_COST / self._call_cost / 5)
 
     def run(self) -> None:
+        self.recent = find_starts(self.chains, self.rng)
+        if self.chains.target.tunable:
+            self._retune(climb(self.chains, self.recent, self.metric, FIRST_CLIMB).points)
         self._approach()
         trials = 2 if self.length is None else min(self.length // (3 * TRIAL), 2)
         budget = sum(WINDOWS) if self.length is None else self.length - trials * TRIAL
@@ -82,7 +85,7 @@ class Warmup:
         # Long trees despite a low-rank metric mean more correlations than it can hold.
         if self.iterations >= 100 and self._trees.radians > transition.LONGEST_TREE:
             self._dense |= self.chains.dimension <= min(LARGEST_DENSE, self.chains.count * count)
-        heights = self.chains.records["log_density_sum"] / count
+        heights = np.fmax(self.chains.records["log_density_sum"] / count, -np.inf)  # NaN is lowest.
         change = self._refit(positions, gradients, heights)
         self._rescue(heights)
         return change
@@ -94,9 +97,11 @@ class Warmup:
         kept = max(RETUNE_DRAWS // self.chains.count, 4)
         self._retune(self.recent[:, :: -max(self.recent.shape[1] // kept, 1)][:, kept - 1 :: -1])
         heights, gradients = self.chains.evaluate(self.recent)
-        if self.recent.shape[1] >= 4 and np.isfinite(gradients).all():
-            positions = self.metric.positions(self.recent)
-            self._refit(positions, self.metric.whitened_gradients(gradients), heights.sum(axis=1))
+        positions, gradients = self.metric.positions(self.recent), self.metric.whitened_gradients(gradients)
+        if self._dense and not fisher.misfits(positions, gradients).sum() < 2 * self.misfit + 1:
+            self._approach()  # So few draws could not mend a dense metric that no longer fits.
+        elif self.recent.shape[1] >= 4:
+            self._refit(positions, gradients, heights.sum(axis=1))
 
     def finish(self, trials: int) -> None:
         """Tune the step under the final metric, and meanwhile try flights in at most `trials` short runs."""
@@ -107,10 +112,10 @@ class Warmup:
         worst = transition.WORST_REJECTION * (1 - self.target_accept) / (1 - DEFAULT_ACCEPT)
         trees, length = self._trees, transition.flight_length(self._worst_misfit)
         candidate = transition.best_flights(length, trees.angle, trees.rejection, overhead, worst)
-        if self.apart or not trees.beaten_by(candidate):
+        if not trees.beaten_by(candidate):
             self._draw(max(TRIAL, self._shortest), NUTS)
             return
-        if trials > 1 and transition.one_step_may_pay(self.misfit, self._worst_misfit, overhead):
+        if trials > 1 and not self.apart and transition.one_step_may_pay(self.misfit, self._worst_misfit, overhead):
             rejection = self._try(one_step := transition.flights(1, transition.ANGLE))
             if rejection < worst and transition.one_step_pays(rejection, overhead):
                 self.transition = one_step
@@ -129,14 +134,11 @@ class Warmup:
         return self.metric.positions(self.recent[:, -1:])
 
     def _approach(self) -> None:
-        chains, dimension = self.chains, self.chains.dimension
-        self.recent = find_starts(chains, self.rng)
-        if chains.target.tunable:
-            self._retune(climb(chains, self.recent, self.metric, FIRST_CLIMB).points)
+        chains, dimension, starts = self.chains, self.chains.dimension, self.recent[:, -1:]
         affordable = dimension <= LARGEST_DENSE and dimension**2 <= chains.target.cost
-        points, self.metric = approach(chains, self.recent, affordable, self.rng)
-        self.recent = scatter(chains, points, self.metric, self.recent, self.rng)
-        self._dense = self.metric.factor is not None
+        points, self.metric = approach(chains, starts, affordable, self.rng)
+        self.recent = np.concatenate([self.recent[:, :-1], scatter(chains, points, self.metric, starts, self.rng)], 1)
+        self._dense, self.misfit = self.metric.factor is not None, math.inf
 
     def _retune(self, points: Floats) -> None:
         self.recent = self.chains.target.retune(points.reshape(-1, points.shape[2]), self.rng).reshape(points.shape)
@@ -158,14 +160,15 @@ class Warmup:
         # The first window's mean would remember the arbitrary step that it began with.
         log_steps = np.log(records["step"]) if self.iterations == count else records["log_step_sum"] / records["trees"]
         self.steps[:] = np.exp(log_steps if self.apart else log_steps.sum() / len(log_steps))
-        self._trees = transition.Trees(float(self.steps[0]), leaves / trees, max(1 - accepted / trees, 0.0))
+        self._trees = transition.Trees(float(self.steps.min()), leaves / trees, max(1 - accepted / trees, 0.0))
         return positions, gradients
 
     def _try(self, candidate: Transition) -> float:
-        """The share of these flights that are rejected."""
+        """The share of these flights that are rejected: by the worst chain, if they are in different places."""
         self._draw(max(TRIAL, self._shortest), candidate._replace(tree_period=4))
         records = self.chains.records
-        return max(1 - float(records["flight_accept_sum"].sum() / records["flights"].sum()), 0.0)
+        accepted = records["flight_accept_sum"] / records["flights"]
+        return max(1 - float(accepted.min() if self.apart else accepted.mean()), 0.0)
 
     def _refit(self, positions: Floats, gradients: Floats, heights: Floats) -> float:
         """Fit one metric to all the chains if they agree, or else one to each."""
@@ -189,9 +192,8 @@ class Warmup:
         try:
             if self._dense:
                 self.metric, change = fisher.refit_dense(metric, positions, gradients)
-            else:  # No direction can be far out when all of them together are not.
-                max_rank = fisher.MAX_RANK if self.misfit > 1 or metric.basis is not None else 0
-                self.metric, change = fisher.refit_low_rank(metric, positions, gradients, max_rank, self.rng)
+            else:
+                self.metric, change = fisher.refit_low_rank(metric, positions, gradients, self.misfit, self.rng)
         except np.linalg.LinAlgError:
             return math.inf
         self.ran_away = self.iterations >= 25 and (self.apart or change > 2) and self.metric.graininess() > 0.01
@@ -218,6 +220,8 @@ class Warmup:
         )
 
     def _settled(self, change: float, misfit_before: float) -> bool:
-        least = 350 if self.apart else 25 if self.misfit < NEAR_GAUSSIAN else 50 if self.misfit < MILD else 100
+        least = 25 if self.misfit < NEAR_GAUSSIAN else 50 if self.misfit < MILD else 100
+        if self.apart:  # Give them time to find one another.
+            least = max(3 * least, 150)
         improving = self.misfit > 1 and self.misfit < misfit_before / 1.7
         return change < SETTLED_CHANGE and not improving and self.iterations >= least

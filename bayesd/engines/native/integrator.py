@@ -5,7 +5,7 @@ Beskos et al. (2008). That simplifies to the usual leapfrog with a shorter drift
 by step / 2 and drift by sin(angle). Only what whitening leaves over then causes an energy error.
 """
 
-from bayesd.engines.native.memory import PACK_BYTES, Address, broadcast, copy, inlined, load, store, total
+from bayesd.engines.native.memory import PACK_BYTES, Address, broadcast, copy, dot, inlined, load, store, total
 from bayesd.engines.native.randomness import fill_normal
 from bayesd.engines.native.state import Chain, Job
 
@@ -20,8 +20,9 @@ def launch(job: Job, chain: Chain, step: float) -> None:
     chain.force = job.size  # Where in a point the force is.
     chain.momentum = chain.tip_momentum
     store(chain.momentum + job.size - PACK_BYTES, broadcast(0.0))  # A divergence may have left NaN in the padding.
-    chain.energy = 0.5 * fill_normal(chain, chain.momentum, job.dimension) - chain.log_density
+    fill_normal(chain, chain.momentum, job.dimension)
     copy(chain.tip, chain.current, 2 * job.size)
+    chain.energy = 0.5 * dot(chain.momentum, chain.momentum, job.size) - chain.log_density
 
 
 @inlined

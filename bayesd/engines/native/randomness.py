@@ -28,15 +28,26 @@ def _layer_edges() -> Floats:
 
 EDGES = _layer_edges()
 HEIGHTS = np.exp(-0.5 * EDGES**2)
+UNITS = EDGES * 2.0**-52
+
+
+@inlined
+def _scrambled(counter: int) -> int:
+    bits = np.uint64(counter)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
+
+
+@inlined
+def _advanced(counter: int) -> int:
+    return np.int64(np.uint64(counter) + np.uint64(0x9E3779B97F4A7C15))  # type: ignore[return-value]
 
 
 @inlined
 def random_bits(chain: Chain) -> int:
-    bits = np.uint64(chain.random) + np.uint64(0x9E3779B97F4A7C15)
-    chain.random = np.int64(bits)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
+    chain.random = _advanced(chain.random)
+    return _scrambled(chain.random)
 
 
 @inlined
@@ -45,28 +56,37 @@ def uniform(chain: Chain) -> float:
     return ((random_bits(chain) & (2**52 - 1)) + 0.5) * 2.0**-52
 
 
+@inlined
+def _across_layer(bits: int) -> tuple[int, float]:
+    layer = bits & (LAYERS - 1)
+    return layer, (bits >> 11) * UNITS[layer]
+
+
 @internal
-def _normal_tail(chain: Chain) -> float:
+def _normal_from_fringe(chain: Chain, layer: int, value: float) -> float:
+    """Finish a draw whose first try fell where its layer sticks out of the one above."""
+    while layer:
+        if HEIGHTS[layer] + uniform(chain) * (HEIGHTS[layer + 1] - HEIGHTS[layer]) < math.exp(-0.5 * value**2):
+            return value
+        layer, value = _across_layer(random_bits(chain))
+        if abs(value) < EDGES[layer + 1]:
+            return value
     while True:
         excess = -math.log(uniform(chain)) / TAIL_START
         if -2 * math.log(uniform(chain)) > excess * excess:
-            return TAIL_START + excess
+            return math.copysign(TAIL_START + excess, value)
 
 
 @internal
-def fill_normal(chain: Chain, target: Address, count: int) -> float:
-    """Overwrite `target` with standard normal draws, and return the sum of their squares."""
-    squares, end = 0.0, target + 8 * count
-    while target < end:
-        bits = random_bits(chain)
-        layer = bits & (LAYERS - 1)
-        value = (bits >> 11) * 2.0**-52 * EDGES[layer]
+def fill_normal(chain: Chain, target: Address, count: int) -> None:
+    """Overwrite `target` with standard normal draws."""
+    counter = chain.random  # Kept in a register.
+    for at in range(target, target + 8 * count, 8):
+        counter = _advanced(counter)
+        layer, value = _across_layer(_scrambled(counter))
         if abs(value) >= EDGES[layer + 1]:
-            if layer == 0:
-                value = math.copysign(_normal_tail(chain), value)
-            elif HEIGHTS[layer] + uniform(chain) * (HEIGHTS[layer + 1] - HEIGHTS[layer]) > math.exp(-0.5 * value**2):
-                continue
-        write(target, value)
-        squares += value * value
-        target += 8
-    return squares
+            chain.random = counter
+            value = _normal_from_fringe(chain, layer, value)
+            counter = chain.random
+        write(at, value)
+    chain.random = counter
