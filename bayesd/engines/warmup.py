@@ -82,9 +82,7 @@ class Warmup:
         positions, gradients = self._draw(count, NUTS, max_depth, gain=1.5 if self.iterations < 25 else 0.8)
         if count < 4:
             return math.inf
-        # Long trees despite a low-rank metric mean more correlations than it can hold.
-        if self.iterations >= 100 and self._trees.radians > transition.LONGEST_TREE:
-            self._dense |= self.chains.dimension <= min(LARGEST_DENSE, self.chains.count * count)
+        self._dense = self._dense or self._outgrew_low_rank(count)
         heights = np.fmax(self.chains.records["log_density_sum"] / count, -np.inf)  # NaN is lowest.
         change = self._refit(positions, gradients, heights)
         self._rescue(heights)
@@ -198,6 +196,14 @@ class Warmup:
             return math.inf
         self.ran_away = self.iterations >= 25 and (self.apart or change > 2) and self.metric.graininess() > 0.01
         return change
+
+    def _outgrew_low_rank(self, count: int) -> bool:
+        """Whether a dense metric would cost little more, or there are more correlations than a low-rank one holds."""
+        dimension = self.chains.dimension
+        if dimension > min(LARGEST_DENSE, self.chains.count * count):
+            return False
+        rank = 0 if self.metric.basis is None else self.metric.basis.shape[1]
+        return dimension <= 6 * rank or (self.iterations >= 100 and self._trees.radians > transition.LONGEST_TREE)
 
     def _rescue(self, heights: Floats) -> None:
         """Move the chains that have spent two windows in modes with no mass to speak of."""

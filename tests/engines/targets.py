@@ -12,7 +12,7 @@ from bayesd.engines.sample import sample
 from bayesd.progress import unwatched
 from bayesd.settings import Settings
 
-GAUSSIAN, FACTOR, LOG_GAMMA, STUDENT, FUNNEL, WALL, TWO_MODES, REGRESSION, RIDGE, BANANA, NOWHERE = range(11)
+GAUSSIAN, FACTOR, LOG_GAMMA, STUDENT, FUNNEL, WALL, TWO_MODES, REGRESSION, RIDGE, BANANA, STRIPES, NOWHERE = range(12)
 
 
 @numba.njit(error_model="numpy")
@@ -75,6 +75,9 @@ def density(kind, numbers, x, gradient):
         residual = x[1] - numbers[0] * x[0] ** 2
         total = -0.5 * x[0] ** 2 - 0.5 * residual**2
         gradient[0], gradient[1] = -x[0] + 2 * numbers[0] * x[0] * residual, -residual
+    elif kind == STRIPES:  # A standard normal, lower by numbers[0] nats on every other stripe of width 0.2.
+        total = -0.5 * x[0] ** 2 - numbers[0] * (math.floor(5 * x[0]) % 2)
+        gradient[0] = -x[0]
     else:
         total = np.nan
     return total

@@ -85,6 +85,21 @@ def test_a_wall_is_never_crossed_and_its_divergences_are_reported():
     assert any("diverged" in note for note in result.notes)
 
 
+def test_jumps_in_the_density_do_not_collapse_the_step():
+    result = run(KnownTarget(targets.STRIPES, 1, 3.0), draws=4000)
+    assert_mean(np.floor(5 * result.points[0]) % 2, 1 / (1 + np.exp(3)))
+    assert result.gradient_calls < 30 * 4000
+
+
+def test_more_correlations_than_a_low_rank_metric_holds_bring_a_dense_one():
+    root = np.linalg.qr(np.random.default_rng(1).normal(size=(60, 60)))[0] * np.logspace(-1, 1, 60)
+    target = gaussian(np.zeros(60), root)
+    target.cost = 100  # So that a dense metric is not the first choice.
+    result = run(target)
+    assert least_ess(result.points) > 4000
+    assert result.gradient_calls < 20_000
+
+
 def two_modes(distance, deficit):
     target = KnownTarget(targets.TWO_MODES, 1, distance, deficit)
     target.starts = lambda rng, count, spread=1.0: distance * np.resize([-1.1, 0.9, 1.1, 1.2], (count, 1))
@@ -96,6 +111,12 @@ def test_a_chain_in_another_mode_stays_there_and_is_reported():
     assert list(np.sign(result.points[0, :, -1])) == [-1, 1, 1, 1]
     assert any("separate regions" in problem for problem in result.problems)
     assert result.points.shape[2] <= 4000
+
+
+def test_separate_modes_are_no_problem_to_a_judge_who_knows_them_for_one():
+    result = run(two_modes(20, 0), judge=lambda points, margin: True)
+    assert not result.problems
+    assert_follows(np.abs(result.points[0]), stats.norm(20))
 
 
 def test_a_chain_in_a_mode_without_mass_is_moved_with_a_note():
