@@ -13,7 +13,8 @@ from bayesd.analysis.bridge import Estimate, bridge
 from bayesd.arrays import Floats
 from bayesd.compiled import GUIDE_POINTS, CompiledModel
 from bayesd.elements import Layout
-from bayesd.engines.sample import sample
+from bayesd.engines import sample as nuts
+from bayesd.engines.metropolis import sample as metropolis
 from bayesd.errors import BayesdError
 from bayesd.ir.expr import Array
 from bayesd.labels.alignment import Labelling
@@ -35,7 +36,7 @@ BLUR_DRAWS = 512
 
 
 class Bridging:
-    """`variables` holds the fit's draws, `shape` (chains, draws) of them, and `settings` has a seed."""
+    """`variables` holds the fit's draws, `shape` (chains, draws) of them, and `settings` has its seed and method."""
 
     def __init__(
         self,
@@ -116,8 +117,9 @@ class Bridging:
         now, seed = time.monotonic(), int(self._rng.integers(2**63))
         settings = self._settings.model_copy(update={"chains": chains, "draws": draws, "seed": seed, "warmup": None})
         deadline = now + SAMPLING_SHARE * (self._deadline - now)
+        engine = metropolis if settings.method == "metropolis" else nuts
         try:
-            run = sample(self._target, settings, lambda *_: True, self._monitor, deadline, draws)
+            run = engine.sample(self._target, settings, lambda *_: True, self._monitor, deadline, draws)
         except BayesdError as error:
             reason = f"The estimate needs new chains, and they failed. {error.message}"
             return Estimate(None, None, False, [reason]), time.monotonic() < deadline
@@ -147,7 +149,7 @@ class Bridging:
                 kept = self.labelling.keeps(self._rows_at(proposed.T))
             return np.where(kept, values + math.log(self.labelling.count), -np.inf)
 
-        return bridge(log_density, points, self._rng, self._monitor)
+        return bridge(log_density, points, self._rng, self._monitor, self._deadline)
 
 
 def _is_better(new: Estimate, old: Estimate) -> bool:

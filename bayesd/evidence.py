@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from bayesd import discrete
 from bayesd.analysis.bridge import Estimate
 from bayesd.bridging import TARGET_ERROR, Bridging
 from bayesd.progress import Monitor
@@ -52,8 +53,11 @@ def _estimate(posterior: "Posterior", monitor: Monitor) -> Estimate:
     approximate = recipe["method"] == "laplace"
     if own and not approximate:
         return own  # Tempering weighs modes that new chains might miss.
+    if summed := discrete.sum_out(model):
+        model = summed.model
     variables = posterior.random_variables({latent.array for latent in model.sampled})
-    settings = posterior.settings.model_copy(update={"seed": recipe["seed"]})
+    init = {name: value for name, value in (posterior.settings.init or {}).items() if name in model.variables}
+    settings = posterior.settings.model_copy(update={"seed": recipe["seed"], "method": recipe["method"], "init": init})
     bridging = Bridging(model, variables, posterior.values.shape[1:], settings, monitor)
     del variables
     if own and own.reliable and own.error is not None and own.error < TARGET_ERROR and not bridging.labelling:

@@ -14,6 +14,7 @@ import numpy as np
 from bayesd.analysis.summary import defined
 from bayesd.arrays import Floats, Integers
 from bayesd.assessments import Influential, Loo
+from bayesd.discrete import sum_out
 from bayesd.errors import InputError
 from bayesd.ir.evaluate import Frame
 from bayesd.language.model import Model, Observation
@@ -58,6 +59,8 @@ def pointwise_loo(posterior: "Posterior", monitor: Monitor) -> tuple[Loo, Floats
     model = posterior.model
     densities = Pointwise(model, likelihood(model))
     _check(posterior, densities.count)
+    if integrated := _without_labels(model, densities.count):
+        densities = integrated
     total = posterior.values.shape[1] * posterior.values.shape[2]
     step = math.ceil(total / MOST_DRAWS)
     draws = len(range(0, total, step))
@@ -69,7 +72,16 @@ def pointwise_loo(posterior: "Posterior", monitor: Monitor) -> tuple[Loo, Floats
             parts.append(_figures(block[start : start + height]))
         done += len(block)
     figures = Figures(*np.hstack(parts))
-    return _report(posterior, figures, draws), figures.elpd
+    return _report(posterior, figures, draws, integrated is not None), figures.elpd
+
+
+def _without_labels(model: Model, count: int) -> Pointwise | None:
+    """An observation's own label is no guide to the label that it would have if left out, so that is summed out."""
+    summed = sum_out(model) if len(likelihood(model)) == 1 else None
+    if summed is None or len(scores := likelihood(summed.model)) > 1:
+        return None
+    densities = Pointwise(summed.model, scores)
+    return densities if densities.count == count else None
 
 
 def _check(posterior: "Posterior", count: int) -> None:
@@ -97,7 +109,8 @@ def _figures(log_likelihood: Floats) -> Floats:
         for row in np.flatnonzero(np.isfinite(width) & ((width > EVEN_WEIGHTS) | (width == width.max()))):
             log_weights, shapes[row] = _smoothed(log_likelihood[row])
             terms = log_weights + log_likelihood[row]
-            elpd[row] = terms.max() + np.log(np.exp(terms - terms.max()).sum())
+            if width[row] > EVEN_WEIGHTS:
+                elpd[row] = terms.max() + np.log(np.exp(terms - terms.max()).sum())
         shapes = np.where(width <= EVEN_WEIGHTS, np.minimum(shapes, 0.5), shapes)  # Their variance is finite.
         return np.array([elpd, fitted, log_likelihood.var(axis=1, ddof=1), shapes])
 
@@ -121,7 +134,7 @@ def _has_tail(log_likelihood: Floats) -> bool:
     return np.unique(np.partition(log_likelihood, size)[:size]).size > min(size // 4, 10)
 
 
-def _report(posterior: "Posterior", figures: Figures, draws: int) -> Loo:
+def _report(posterior: "Posterior", figures: Figures, draws: int, summed: bool) -> Loo:
     model, count, shapes = posterior.model, figures.elpd.size, figures.pareto_k
     threshold = min(1 - 1 / math.log10(draws), LARGEST_K)
     high = np.flatnonzero(shapes > threshold)
@@ -135,6 +148,12 @@ def _report(posterior: "Posterior", figures: Figures, draws: int) -> Loo:
         )
     if any(observation.value.reduce().reads for observation in model.observations):
         doubts.append("Some observations are partly missing, and their imputed parts are scored as if observed.")
+    labels = [latent.array for latent in model.sampled if latent.source.support.discrete]
+    if not summed and (own := [array.name for array in labels if 2 * array.size > count > 3]):
+        doubts.append(
+            f"Each observation is predicted from draws of `{own[0]}` that it helped to decide, so the estimate may be"
+            " too high whatever Pareto k says."
+        )
     notes = []
     if any(not term.loops for term in model.likelihood_terms):
         notes.append("A single number added to `log_likelihood` counts as one observation.")

@@ -13,6 +13,7 @@ import numpy as np
 from bayesd.analysis.summary import defined
 from bayesd.arrays import Floats
 from bayesd.assessments import Response, Sensitivity, SensitivityRow, Verdict
+from bayesd.discrete import sum_out
 from bayesd.elements import Elements
 from bayesd.errors import InputError
 from bayesd.language.model import Latent, Model
@@ -45,6 +46,8 @@ def sensitivity(posterior: "Posterior", monitor: Monitor = unwatched, vars: Sequ
     if draws < FEWEST_DRAWS:
         raise InputError(f"Sensitivity needs at least {FEWEST_DRAWS} draws in all. Fit again with more.")
     chosen, complete = _chosen(posterior, vars)
+    if (summed := sum_out(model)) and all(array.size > 1 for array in summed.arrays):
+        model = summed.model  # Labels are then part of the likelihood, as in `mixture`.
     scaled = _top_level(model)
     parts = [[*map(density, scaled), *model.prior_terms]] + ([] if model.prior_only else [likelihood(model)])
     totals = []
@@ -66,7 +69,7 @@ def sensitivity(posterior: "Posterior", monitor: Monitor = unwatched, vars: Sequ
         x = np.angle(np.exp(1j * x) / np.exp(1j * x).mean()) if circular else x
         prior, *others = (scaling.response(x) for scaling in scalings)
         data = others[0] if others else None
-        verdict = _verdict(prior, data, scalings[0].chance)
+        verdict = _verdict(prior, data, scalings)
         rows.append(
             SensitivityRow(
                 name=names[k], prior=prior, likelihood=data, verdict=verdict, explanation=EXPLANATIONS[verdict]
@@ -128,11 +131,16 @@ class _Scaling:
         return Response(distance=defined(distance), mean_shift=defined(slopes[0]), sd_change=defined(slopes[1]))
 
 
-def _verdict(prior: Response, data: Response | None, chance: float) -> Verdict:
+def _verdict(prior: Response, data: Response | None, scalings: Sequence[_Scaling]) -> Verdict:
     if data is None:
         return "prior_only"
-    if prior.distance is None or data.distance is None or THRESHOLD <= prior.distance < 2 * chance:
+    if prior.distance is None or data.distance is None:
         return "unclear"
     if prior.distance < THRESHOLD:
         return "robust"
+    if any(
+        THRESHOLD <= d < 2 * scaling.chance
+        for d, scaling in zip((prior.distance, data.distance), scalings, strict=True)
+    ):
+        return "unclear"
     return "conflict" if data.distance >= THRESHOLD else "prior_driven"

@@ -6,6 +6,7 @@ not of the parameters: NUTS is often antithetic in the parameters and slow in th
 """
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,7 +25,7 @@ FEWEST_DRAWS = 16  # Per chain, for any estimate at all.
 FEWEST_EFFECTIVE_DRAWS = 50  # Of those that enter the estimate, for its error to hold.
 LARGEST_ERROR = 0.2  # Past this, a handful of draws carry the estimate and the error is itself a guess.
 LARGEST_RHAT = 1.1
-SMALL_ERROR = 0.002  # Not worth more density evaluations.
+SMALL_ERROR = 0.003  # Not worth more density evaluations.
 DOUBLINGS = 3
 WORTHWHILE_SHARE = 0.25  # Of the variance, that the proposal draws must cause to be doubled.
 POINTS_PER_CALL = 128
@@ -51,11 +52,16 @@ class _Solution(NamedTuple):
 
 
 def bridge(
-    log_density: Callable[[Floats], Floats], points: Floats, rng: np.random.Generator, monitor: Monitor = unwatched
+    log_density: Callable[[Floats], Floats],
+    points: Floats,
+    rng: np.random.Generator,
+    monitor: Monitor = unwatched,
+    deadline: float = math.inf,
 ) -> Estimate:
     """Estimate the log of the integral of a density from its unconstrained draws `points` (dimension, chains, draws).
 
     `log_density` maps (n, dimension) to (n,), with every constant kept; NaN and -inf mean zero density.
+    Past the `deadline`, on the monotonic clock, it makes no more proposal draws than it must.
     """
     dimension, _, draws = points.shape
     if dimension == 0:
@@ -77,7 +83,8 @@ def bridge(
     effective = min(_effective_size(at_posterior), at_posterior.size)
     solution = _solve(at_posterior, at_proposal, effective)
     for _ in range(DOUBLINGS):
-        if solution and (solution.error < SMALL_ERROR or not _gains_from_proposals(solution)):
+        overdue = time.monotonic() > deadline
+        if solution and (overdue or solution.error < SMALL_ERROR or not _gains_from_proposals(solution)):
             break
         at_proposal = np.concatenate([at_proposal, ratios.at_proposal(rng, at_proposal.size)])
         solution = _solve(at_posterior, at_proposal, effective)
@@ -184,7 +191,7 @@ def _doubts(points: Floats, error: float, effective: float, monitor: Monitor) ->
     doubts = []
     if error > LARGEST_ERROR:
         doubts.append(
-            "The posterior and the normal proposal barely overlap, so the true error may be far larger than the one "
+            "The posterior and the proposal barely overlap, so the true error may be far larger than the one "
             "reported. This happens with many parameters or a funnel. Try several times as many draws."
         )
     if effective < FEWEST_EFFECTIVE_DRAWS:

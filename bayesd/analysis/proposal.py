@@ -1,4 +1,7 @@
-"""A normal distribution fitted to draws, which stays sound when they are few for their dimension.
+"""A Student-t distribution fitted to draws, which stays sound when they are few for their dimension.
+
+Posteriors often have exponential tails, as the log of a scale does. A normal proposal reaches those so rarely that
+most runs miss them, and come out both too low and too sure. The t reaches them in every run.
 
 The sample covariance has good axes but overstates the long ones and understates the short. Shrinking it towards the
 diagonal would lose a correlation of 1 − 1e-10. So the axes are kept, and the variance along each is measured on
@@ -8,12 +11,15 @@ Where there is no correlation to find, the variances come out equal and the cova
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.special import gammaln
 
 from bayesd.arrays import Floats
 
+FEWEST_DEGREES = 5
 FOLDS = 4
 LARGEST_CROSS_VALIDATED = 300  # In more dimensions one held-out fold serves, because each costs a decomposition.
 LARGEST_DECOMPOSITION = 2000
@@ -32,24 +38,34 @@ class Proposal:
     rest: float
 
     @property
-    def log_normaliser(self) -> float:
+    def degrees(self) -> int:
+        """Of freedom. Fewer than the dimension would scatter the draws off the thin shell that a posterior fills."""
+        return max(FEWEST_DEGREES, len(self.mean))
+
+    @cached_property
+    def _log_normaliser(self) -> float:
         dimension, rank = self.axes.shape
         log_volume = np.log(self.scale).sum() + np.log(self.lengths).sum() + (dimension - rank) * math.log(self.rest)
-        return float(log_volume + dimension / 2 * math.log(math.tau))
+        log_gammas = gammaln(self.degrees / 2) - gammaln((self.degrees + dimension) / 2)
+        return float(log_volume + log_gammas + dimension / 2 * math.log(math.pi * (self.degrees - 2)))
+
+    def _at_distance(self, squares: Floats) -> Floats:
+        return -(self.degrees + len(self.mean)) / 2 * np.log1p(squares / (self.degrees - 2)) - self._log_normaliser
 
     def log_density(self, offsets: Floats) -> Floats:
         """The log density at `offsets` (n, dimension) from the mean."""
         along, across = _squares(offsets / self.scale, self.axes)
-        return -0.5 * (along @ self.lengths**-2 + across / self.rest**2) - self.log_normaliser
+        return self._at_distance(along @ self.lengths**-2 + across / self.rest**2)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
         """Random offsets (count, dimension) from the mean, and their log densities."""
         noise = rng.standard_normal((count, len(self.mean)))
+        noise *= np.sqrt((self.degrees - 2) / rng.chisquare(self.degrees, (count, 1)))
         if self.axes.shape[1] == len(self.mean):
             standardised = (noise * self.lengths) @ self.axes.T
         else:
             standardised = self.rest * noise + (noise @ self.axes * (self.lengths - self.rest)) @ self.axes.T
-        return standardised * self.scale, -0.5 * np.square(noise).sum(axis=1) - self.log_normaliser
+        return standardised * self.scale, self._at_distance(np.square(noise).sum(axis=1))
 
 
 def fit_proposal(draws: Floats) -> Proposal:

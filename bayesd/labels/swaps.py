@@ -30,6 +30,7 @@ class Move:
     source: Integers
     mirror: float | None = None  # x becomes this less x, as a weight w becomes 1 - w.
     labels: tuple[int, int] | None = None  # These two values trade places.
+    weights: bool = False  # Whether the rows could be the weights of components.
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +97,9 @@ class Guesses:
                 first = 0 if support.lower.number == 0 else 1
                 yield [Move(every, every, labels=(i + first, j + first)), None]
                 continue
-            yield [*_along_axes(rows, size, i, j), None]
-            if size == 2 and unit:
-                complement = Move(every, every, mirror=1.0)
+            yield [*_along_axes(rows, size, i, j, support.kind == "simplex"), None]
+            if size == 2 and unit and support.kind == "interval":
+                complement = Move(every, every, mirror=1.0, weights=True)
                 yield [None, complement] if array.shape else [complement, None]
             elif size == 2 and array in self._in_weights and support.kind == "interval":
                 yield [Move(every, every, mirror=0.0), None]  # As the weight inv_logit(a) needs.
@@ -125,7 +126,7 @@ class Guesses:
         return Move(rows.ravel(), rows[:, ::-1].ravel())
 
 
-def _along_axes(rows: Integers, size: int, i: int, j: int) -> Iterator[Move]:
+def _along_axes(rows: Integers, size: int, i: int, j: int, weights: bool) -> Iterator[Move]:
     """An axis may lack the first or the last component, which is then special. A transition matrix has two axes."""
     for length, shift in ((size, 0), (size - 1, 0), (size - 1, 1)):
         if i < shift or j - shift >= length:
@@ -138,7 +139,7 @@ def _along_axes(rows: Integers, size: int, i: int, j: int) -> Iterator[Move]:
             for axis in chosen:
                 source = source.take(order, axis)
             if ((source < 0) == (rows < 0)).all() and (moved := source != rows).any():
-                yield Move(rows[moved], source[moved])
+                yield Move(rows[moved], source[moved], weights=weights)
 
 
 def _matchings(arrays: Sequence[Array]) -> Iterator[list[tuple[Array, Array]]]:

@@ -118,11 +118,14 @@ class _Trial:
                 found, count = figures(np.hstack([points, *(swap(points) for swap in swaps)])), points.shape[1]
                 same = _same(found[:, count:], np.tile(found[:, :count], len(swaps))).reshape(-1, count)
                 swaps = [swap for swap, kept in zip(swaps, same, strict=True) if kept.all()]
-        return [swap for swap in swaps if _same(swap(swap(self.probes)), self.probes).all()]
+        probes = self.probes
+        return [s for s in swaps if _same(s(s(probes)), probes).all() and not np.allclose(s(probes), probes, 1e-12, 0)]
 
     def exchanges_components(self, swap: Swap) -> bool:
         if any(move.labels for move in swap.moves):
             return True
+        if self._model.likelihood_terms and len(swap.moves) > 1 and any(move.weights for move in swap.moves):
+            return True  # Written out by hand, or with its labels summed out.
         both = np.hstack([self.probes, swap(self.probes)])
         for statement, mixture in mixtures(self._model):
             for component in mixture.components:

@@ -56,6 +56,8 @@ class Convergence:
         self, statistics: Statistics, divergences: int, problems: Sequence[str], margin: bool = False
     ) -> Diagnostics:
         layout = self._job.layout
+        if self.notes:  # The engine saw the draws before they were relabelled. R-hat shows any modes that remain.
+            problems = [problem for problem in problems if "separate regions" not in problem]
         rows = np.flatnonzero(layout.judged)
         if not rows.size:
             return unmeasured(list(problems))

@@ -88,12 +88,13 @@ def test_more_parameters_than_draws_with_a_shared_factor(markov, rng):
 
 
 @pytest.mark.parametrize("count", [30, 500])
-def test_the_proposal_is_the_normal_that_it_claims_to_be(rng, count):
+def test_the_proposal_is_the_t_that_it_claims_to_be(rng, count):
     proposal = fit_proposal(rng.standard_normal((count, 40)) @ rng.standard_normal((40, 40)))
     axes = proposal.axes
     correlation = (axes * proposal.lengths**2) @ axes.T + proposal.rest**2 * (np.eye(40) - axes @ axes.T)
     offsets, log_densities = proposal.draw(rng, 20)
-    expected = stats.multivariate_normal(cov=correlation * np.outer(proposal.scale, proposal.scale)).logpdf(offsets)
+    shape = correlation * np.outer(proposal.scale, proposal.scale) * (40 - 2) / 40
+    expected = stats.multivariate_t(shape=shape, df=40).logpdf(offsets)
     assert_allclose(log_densities, expected)
     assert_allclose(proposal.log_density(offsets), expected)
 
