@@ -1,6 +1,6 @@
 """A model compiled for the engines, with the maps between their coordinates and the user's variables."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -38,10 +38,12 @@ class CompiledModel:
         guided: bool = True,
         parts: Collection[Part] = POSTERIOR,
         idle_cores: Callable[[], int] = lambda: 0,
+        inputs: Sequence[Array] = (),
     ) -> None:
+        """`inputs` are arrays that the model reads and the caller sets, lane by lane, through `lanes`."""
         self.model = model
-        self.coordinates = coordinates = Coordinates(model, guided, parts)
-        self._tuning = [array for guide in coordinates.guides for array in guide.inputs]
+        self.coordinates = coordinates = Coordinates(model, guided, parts, inputs)
+        self._tuning = [array for guide in coordinates.guides for array in guide.inputs] + list(inputs)
         self._sampled = list(dict.fromkeys(latent.array for latent in model.sampled))
         defines, scores = coordinates.optimised()
         program, self._adjoints = gradient_program(
@@ -57,7 +59,16 @@ class CompiledModel:
     def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
         return evaluate(self, points)
 
+    def lanes(self, array: Array) -> Floats:
+        """The kernel's own memory for an input: (elements, lanes)."""
+        return self._kernel[array]
+
+    def use_idle_cores(self) -> None:
+        """Ask again how many threads the kernel may run on."""
+        self._kernel.use_idle_cores()
+
     def guide_values(self, draws: int) -> dict[Array, Floats]:
+        """The guides, and the first lane of any other inputs."""
         values = {array: self._kernel[array][:, 0].reshape(*array.shape, 1) for array in self._tuning}
         return {array: np.broadcast_to(value, (*array.shape, draws)) for array, value in values.items()}
 
@@ -70,14 +81,15 @@ class CompiledModel:
         inputs = [*self._sampled, self.coordinates.noise, *self._tuning]
         return Forward(self.coordinates.inverse, [self.coordinates.position], inputs)
 
-    def variables(self, position: Floats) -> dict[Array, Floats]:
+    def variables(self, position: Floats, inputs: Mapping[Array, Floats] | None = None) -> dict[Array, Floats]:
         """The sampled variables at `position` (dimension, draws)."""
         draws = position.shape[1]
-        return self._to_variables({self.coordinates.position: position} | self.guide_values(draws), draws)
+        given = {self.coordinates.position: position, **self.guide_values(draws), **(inputs or {})}
+        return self._to_variables(given, draws)
 
     def position_of(self, variables: Mapping[Array, Floats], draws: int, rng: np.random.Generator) -> Floats:
         noise = {self.coordinates.noise: rng.standard_normal((self.dimension, draws))}
-        return self._to_position({**variables, **noise, **self.guide_values(draws)}, draws)[self.coordinates.position]
+        return self._to_position({**self.guide_values(draws), **variables, **noise}, draws)[self.coordinates.position]
 
     def starts(self, rng: np.random.Generator, count: int, spread: float = 1.0) -> Floats:
         scatter = rng.uniform(-spread, spread, (count, self.dimension))

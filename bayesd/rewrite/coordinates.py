@@ -15,7 +15,7 @@ from bayesd.errors import InputError, LimitError
 from bayesd.ir.evaluate import Frame
 from bayesd.ir.expr import BINDERS, ONE, ZERO, Array, Expr, data, extent
 from bayesd.ir.functions import minimum
-from bayesd.ir.statements import Define, Score, by_array, needed
+from bayesd.ir.statements import Define, Score, by_array, needed, upstream
 from bayesd.ir.tensor import Tensor, scalar
 from bayesd.ir.traverse import postorder
 from bayesd.language.densities import runtime_conditions
@@ -39,7 +39,9 @@ class Coordinates:
     variables, the guides and `noise`.
     """
 
-    def __init__(self, model: Model, guided: bool = True, parts: Collection[Part] = POSTERIOR) -> None:
+    def __init__(
+        self, model: Model, guided: bool = True, parts: Collection[Part] = POSTERIOR, inputs: Sequence[Array] = ()
+    ) -> None:
         """Guided effects have no separate prior and Jacobian, so fewer `parts` need `guided` to be false."""
         self._parts = parts
         inline = Inliner(model.defines, [latent.array for latent in model.latents])
@@ -65,7 +67,11 @@ class Coordinates:
             self.scores += model.likelihood_terms
         coupled = _read_in_reductions([inline(score.value) for score in self.scores])
         for array, own in by_array(latents).items():
-            if guided and array not in self._bounds and is_effect(own):
+            # One guide cannot suit all the priors that `inputs` choose between.
+            switched = bool(inputs) and not upstream([a for x in own for a in x.reads], model.defines).isdisjoint(
+                inputs
+            )
+            if guided and array not in self._bounds and not switched and is_effect(own):
                 has_others = any(define.array is array for define in model.defines)
                 self._add(self._effect(own, array in coupled, has_others))
             else:
@@ -170,14 +176,25 @@ def _width(latent: Latent) -> int:
     name, support = latent.array.name, latent.source.support
     if support.kind not in TRANSFORMS:
         raise InputError(
-            f"`{name}` is discrete, unobserved and needed by an observation, and only continuous parameters can be"
-            f" sampled. If it is data, check its name and its nulls. If it is a label, sum it out with `mixture`.",
-            latent.place,
+            f"`{name}` {_why_not_continuous(support)} If it is data, check its name and nulls.", latent.place
         )
     if any(variable.args[0].op != "const" for variable in latent.event):
         raise InputError(f"`{name}` must have the same size in every iteration.", latent.place)
     with at_place(latent.place):
         return free_size(support, tuple(map(extent, latent.event)))
+
+
+def _why_not_continuous(support: Support) -> str:
+    if support.kind == "counts":
+        return "is an unobserved vector of counts, which cannot be sampled. Write it as a chain of binomials."
+    if support.kind == "mixed":
+        return (
+            "is unobserved and has both a point mass and a density, which cannot be sampled. Write it as a `bernoulli`"
+            " indicator times a continuous parameter."
+        )
+    if support.values is not None and not support.values.reduce().known:
+        return "takes values that depend on other parameters. Draw a position with `categorical`, and index by that."
+    return "is a discrete parameter that cannot be summed out, so it needs Gibbs steps, which `method: auto` takes."
 
 
 def _read_in_reductions(roots: Sequence[Expr]) -> set[Array]:
