@@ -155,7 +155,7 @@ class Posterior:
         return [rows[name] for name in names]
 
     def marginal_likelihood(self, monitor: Monitor = unwatched) -> MarginalLikelihood:
-        if self.recipe["method"] == "exact":
+        if self.recipe["method"] == "exact" and not self.model.prior_only:
             with suppress(NotExact):
                 return exact_evidence(self.model)
         return marginal_likelihood(self, monitor)

@@ -12,7 +12,7 @@ from bayesd.exact.gaussian import Gaussian
 from bayesd.exact.marginals import Beta, Marginals, PowerGamma, StudentT
 from bayesd.exact.solution import NotExact, listed
 from bayesd.exact.tally import UNSCALED, Tally
-from bayesd.exact.terms import expand, scales_differ
+from bayesd.exact.terms import check_one_scale, expand, scales_differ
 from bayesd.exact.unknowns import Unknown, Unknowns
 from bayesd.ir.evaluate import Frame
 from bayesd.ir.expr import ZERO, Array
@@ -26,6 +26,7 @@ class Conjugate:
     """Each array of figures has an entry for every unknown, which means something only for those of its own kind."""
 
     def __init__(self, model: Model) -> None:
+        check_one_scale(model)
         unknowns = Unknowns(model)
         terms = expand(model, unknowns)
         self._unknowns, count = unknowns.of, unknowns.number()

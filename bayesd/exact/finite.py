@@ -17,6 +17,7 @@ from bayesd.ir.statements import Score, Statement, upstream
 from bayesd.ir.traverse import postorder, transform
 from bayesd.language.densities import runtime_conditions
 from bayesd.language.model import Latent, Model, observation_scores, scores
+from bayesd.progress import Monitor, Progress
 
 MOST_STATES = 1 << 20
 MOST_VALUES = 1 << 24  # States times elements.
@@ -25,14 +26,14 @@ VALUES_AT_ONCE = 1 << 20
 
 
 class Enumeration:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, monitor: Monitor) -> None:
         self._defines = model.defines
         self._arrays = list(dict.fromkeys(latent.array for latent in model.sampled))
         self._latent = {latent.array for latent in model.latents}
         self._choices = _choices(model.sampled)
-        states, terms = math.prod(values.size for _, _, values in self._choices), _scores(model)
+        states, terms = math.prod(values.size for _, _, values in self._choices), posterior_scores(model)
         reads = upstream([array for term in terms for array in term.reads], model.defines)
-        work = sum(map(_operations, [*terms, *(define for define in model.defines if define.array in reads)]))
+        work = sum(map(operations, [*terms, *(define for define in model.defines if define.array in reads)]))
         if states * sum(array.size for array in self._arrays) > MOST_VALUES or (
             states > 1 and states * work > MOST_OPERATIONS
         ):
@@ -41,6 +42,7 @@ class Enumeration:
         step = max(VALUES_AT_ONCE // max([1, *(s.iterations for s in terms), sum(a.size for a in reads)]), 1)
         density = np.zeros(states)
         for start in range(0, states, step):
+            monitor(Progress("compiling", start / states))
             some = np.arange(start, min(start + step, states))
             store = forward(self._variables(some), some.size)
             density[some] = sum(pointwise(term, store, some.size).sum(axis=0) for term in terms)
@@ -63,7 +65,7 @@ class Enumeration:
     def marginals(self, array: Array, offsets: Integers) -> Marginals | None:
         """Of derived quantities too, since each is a function of the state."""
         sources, count = upstream([array], self._defines), self._states.size
-        work = sum(_operations(define) for define in self._defines if define.array in sources)
+        work = sum(operations(define) for define in self._defines if define.array in sources)
         if (sources & self._latent).difference(self._arrays) or array.values is not None:
             return None
         if count * offsets.size > MOST_VALUES or count * work > MOST_OPERATIONS:
@@ -76,9 +78,10 @@ class Enumeration:
         return self._variables(rng.choice(self._states, count, p=self._probabilities))
 
 
-def _scores(model: Model) -> list[Score]:
+def posterior_scores(model: Model, without: Sequence[Latent] = ()) -> list[Score]:
+    """The log density of the sampled variables as they are written, less some of their priors."""
     terms = list(model.prior_terms)
-    for latent in model.sampled:
+    for latent in (latent for latent in model.sampled if latent not in without):
         source, value = latent.source, latent.value
         conditions = runtime_conditions(source.requirements() + source.contains(value))
         terms += scores(latent, source.log_density(value), conditions)
@@ -88,7 +91,7 @@ def _scores(model: Model) -> list[Score]:
     return terms
 
 
-def _operations(statement: Statement) -> int:
+def operations(statement: Statement) -> int:
     """Roughly, for one state."""
     counts: dict[Expr, int] = {}
     for expr in postorder(statement.inputs):

@@ -94,7 +94,7 @@ class Beta(Continuous):
 
     def tails(self, x: float) -> tuple[Floats, Floats]:
         x = min(max(x, 0), 1)
-        return special.betainc(self.a, self.b, x), special.betaincc(self.a, self.b, x)
+        return np.asarray(special.betainc(self.a, self.b, x)), np.asarray(special.betaincc(self.a, self.b, x))
 
     def describe(self) -> str:
         return _call("beta", self.a, self.b)
@@ -130,7 +130,7 @@ class PowerGamma(Continuous):
 
     def describe(self) -> str:
         family = _call("gamma" if self.power > 0 else "inv_gamma", self.shape, self.rate)
-        return {1: family, 2: f"sqrt({family})"}.get(abs(self.power), f"{family}^{1 / abs(self.power):.6g}")
+        return {1.0: family, 2.0: f"sqrt({family})"}.get(abs(self.power), f"{family}^{1 / abs(self.power):.6g}")
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from bayesd.exact.conjugate import Conjugate
 from bayesd.exact.finite import Enumeration
 from bayesd.exact.solution import NotExact, Solution
 from bayesd.language.model import Model
+from bayesd.progress import Monitor, unwatched
 from bayesd.results import MarginalLikelihood
 
 _solved: WeakKeyDictionary[Model, Solution] = WeakKeyDictionary()
 
 
-def solve(model: Model) -> Solution:
+def solve(model: Model, monitor: Monitor = unwatched) -> Solution:
     """Raises NotExact, with the reason, for a model that needs a sampler."""
     if model not in _solved:
         discrete = [latent for latent in model.sampled if latent.source.support.discrete]
@@ -21,10 +22,16 @@ def solve(model: Model) -> Solution:
             raise NotExact(f"`{discrete[0].array.name}` is discrete and other parameters are not", discrete[0].place)
         try:
             with np.errstate(all="ignore"):
-                _solved[model] = Enumeration(model) if len(discrete) == len(model.sampled) else Conjugate(model)
+                _solved[model] = (
+                    Enumeration(model, monitor) if len(discrete) == len(model.sampled) else Conjugate(model)
+                )
         except RecursionError:
             raise NotExact("its density is too long to write out") from None
     return _solved[model]
+
+
+def is_solved(model: Model) -> bool:
+    return model in _solved
 
 
 def exact_evidence(model: Model) -> MarginalLikelihood:

@@ -41,12 +41,14 @@ class Tally:
         return self._frames[span]
 
     def _scales(self, term: Term) -> Integers:
-        frame = self._frame(term.span)
         if term.scale is None:
-            return np.full(frame.shape[0], UNSCALED)
-        numbers = _numbers(frame, term.scale)[0]
+            return np.full(self._frame(term.span).shape[0], UNSCALED)
+        return self._elements(term, term.scale)
+
+    def _elements(self, term: Term, element: Expr) -> Integers:
+        numbers: Integers = _numbers(self._frame(term.span), element)[0]
         if (numbers < 0).any():
-            raise NotExact(f"`{term.scale.payload.name}` is read where it is not defined", term.place)
+            raise NotExact(f"`{element.payload.name}` is read where it is not defined", term.place)
         return numbers
 
     def _affine(self, term: Term) -> tuple[Floats, Integers, Floats]:
@@ -67,6 +69,10 @@ class Tally:
         """Each row must be the log of c, of c x or of c (1 - x), for some positive c."""
         assert term.inner is not None
         weight = self._frame(term.span).column(term.weight)
+        shift, (first, *others) = term.inner.offset, term.inner.entries
+        if not others and not first.loops and (shift.number, first.coefficient.number) in ((0, 1), (1, -1)):
+            np.add.at(self.of_rest if shift.number else self.of_log, self._elements(term, first.element), weight)
+            return
         offset, numbers, coefficients = self._affine(term)
         present = coefficients != 0
         slope, number = coefficients.sum(axis=0), (numbers * present).sum(axis=0)

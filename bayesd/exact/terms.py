@@ -5,17 +5,19 @@ matters. Nothing here reads data, so a model that does not match is turned away 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bayesd.distributions import Distribution
+from bayesd.distributions.real import Normal
 from bayesd.distributions.tails import LOG_2PI
 from bayesd.errors import Place
 from bayesd.exact.solution import NotExact, listed
 from bayesd.exact.unknowns import Unknown, Unknowns
-from bayesd.ir.expr import FALSE, ONE, TRUE, ZERO, Expr, node
+from bayesd.ir.expr import FALSE, ONE, TRUE, ZERO, Array, Expr, node
 from bayesd.ir.functions import log, square, total, where
-from bayesd.ir.statements import Statement
+from bayesd.ir.statements import Statement, upstream
 from bayesd.ir.tensor import Tensor, cholesky, identity, solve_lower, transpose
 from bayesd.ir.traverse import substitute
 from bayesd.language.densities import runtime_conditions
@@ -82,30 +84,39 @@ def expand(model: Model, unknowns: Unknowns) -> Terms:
         expander.add(statement, _density(source, value, unknowns))
     for score in model.prior_terms + ([] if model.prior_only else model.likelihood_terms):
         expander.add(score, unknowns.lower(score.value))
-    _check_one_scale(expander.terms)
     for statement, source, value in statements:
-        if source.name == "multi_normal":  # A matrix that is not positive definite leaves its density NaN.
-            continue
-        needs = source.requirements() + (source.contains(value) if isinstance(statement, Observation) else [])
-        for condition in map(unknowns.lower, runtime_conditions(needs)):
+        for condition in map(
+            unknowns.lower, _conditions(source, value if isinstance(statement, Observation) else None)
+        ):
             if condition is not TRUE:
                 raise NotExact(f"`{source.name}` rules out some values of {listed(condition.reads)}", statement.place)
     return expander.terms
 
 
-def _check_one_scale(terms: Terms) -> None:
-    """The commonest near miss, a normal prior that ignores an unknown noise, shows before any data are read."""
-    scales: dict[Unknown, set[bool]] = {}
-    for term in terms.squares:
-        for entry in term.inner.entries if term.inner else ():
-            scales.setdefault(entry.element.payload, set()).add(term.scale is None)
-    mixed = [unknown for unknown, seen in scales.items() if len(seen) > 1]
-    if mixed:
-        raise scales_differ(mixed)
+def _conditions(source: Distribution, observed: Tensor | None) -> list[Expr]:
+    """Those that depend on parameters. The known ones were checked with the data, and are slow to build again."""
+    if source.name == "multi_normal":  # A matrix that is not positive definite leaves its density NaN.
+        return []
+    needs = [] if all(expr.known for expr in source.expressions()) else source.requirements()
+    if observed is not None:
+        support = source.support
+        if source.parts() or not (support.lower.known and support.upper.known and observed.reduce().known):
+            needs += source.contains(observed)
+    return runtime_conditions(needs)
 
 
-def scales_differ(unknowns: list[Unknown]) -> NotExact:
-    return NotExact(f"the prior and the likelihood of {listed(unknowns)} are not scaled by the same unknown variance")
+def check_one_scale(model: Model) -> None:
+    """The commonest near miss, a normal prior that ignores an unknown noise, shows before any density is built."""
+    fixed = {latent.array for latent in model.sampled if isinstance(latent.source, Normal) and not latent.reads}
+    observed = [] if model.prior_only else [observation.source for observation in model.observations]
+    for source in observed + [latent.source for latent in model.sampled]:
+        noisy = source.mean.reads if isinstance(source, Normal) and not source.sd.known else ()
+        if noisy and (mixed := fixed & upstream(noisy, model.defines)):
+            raise scales_differ(list(mixed))
+
+
+def scales_differ(arrays: Sequence[Array]) -> NotExact:
+    return NotExact(f"the prior and the likelihood of {listed(arrays)} are not scaled by the same unknown variance")
 
 
 def _density(source: Distribution, value: Tensor, unknowns: Unknowns) -> Expr:
@@ -269,7 +280,8 @@ class _Expander:
 
     def _add_log(self, expr: Expr, weight: Expr, span: Span) -> None:
         for when, coefficient, powers in _monomials(expr):
-            self._add(log(coefficient), weight, span.where(when))
+            if coefficient is not ONE:
+                self._add(log(coefficient), weight, span.where(when))
             for part, power in powers.items():
                 if part.op == "exp":
                     self._add(part.args[0], power * weight, span.where(when))

@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from bayesd.analysis.summary import FEWEST_DRAWS
 from bayesd.elements import Elements
 from bayesd.errors import InputError
 from bayesd.exact.finite import Enumeration
@@ -36,7 +37,7 @@ def insist(job: Job) -> Method:
 
 
 def _plan(job: Job) -> Method:
-    return Exact(job, solve(job.model)) if job.model.sampled else Simulation(job)
+    return Exact(job, solve(job.model, job.monitor)) if job.model.sampled else Simulation(job)
 
 
 class Exact:
@@ -66,9 +67,17 @@ class Exact:
         count = job.settings.chains * job.draws
         rows = np.zeros((job.layout.size, count))
         step = max(VALUES_AT_ONCE // sum(latent.array.size for latent in job.model.sampled), 1)
-        for start in range(0, count, step):
-            job.monitor(Progress("sampling", start / count))
-            some = rows[:, start : start + step]
+        done, chains = 0, job.settings.chains
+        while done < count and not (done >= FEWEST_DRAWS * chains and self._must_stop(done)):
+            job.monitor(Progress("sampling", done / count))
+            some = rows[:, done : done + step]
             with np.errstate(all="ignore"):
                 job.layout.pack(self.solution.draw(rng, some.shape[1]), some.shape[1], some)
-        return Outcome(rows.reshape(len(rows), job.settings.chains, -1), unmeasured([]), time.monotonic() - started)
+            done += some.shape[1]
+        kept = done // chains
+        late = f"`max_seconds` ran out after {kept:,} draws a chain. Figures with an mcse of 0 are exact all the same."
+        values = np.ascontiguousarray(rows[:, : kept * chains]).reshape(len(rows), chains, kept)
+        return Outcome(values, unmeasured([late] * (done < count)), time.monotonic() - started, recipe={"drawn": done})
+
+    def _must_stop(self, done: int) -> bool:
+        return bool(done >= self.job.replay["drawn"]) if self.job.replay else time.monotonic() > self.job.deadline

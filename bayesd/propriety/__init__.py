@@ -1,0 +1,1 @@
+"""Whether priors and posteriors have finite mass."""
