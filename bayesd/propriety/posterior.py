@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from bayesd.arrays import Floats
+from bayesd.discrete import sum_out
 from bayesd.exact.solve import is_solved
 from bayesd.ir.expr import Array
 from bayesd.language.model import Model
@@ -26,7 +27,7 @@ def improper_posterior(model: Model, draws: Mapping[Array, Floats], monitor: Mon
     """
     if not model.improper_priors or is_solved(model):
         return []
-    uninformed = model.uninformed_improper
+    uninformed, variables = model.uninformed_improper, model.variables
     doubtful = [p for p in propriety(model) if p.status in ("improper", "undecided") and p.name not in uninformed]
     if model.prior_only or not (model.observations or model.likelihood_terms):
         problems = [
@@ -36,8 +37,10 @@ def improper_posterior(model: Model, draws: Mapping[Array, Floats], monitor: Mon
         ]
         if problems:
             return problems
+    if doubtful and (summed := sum_out(model)):  # With its labels held still, a mixture never empties a component.
+        model = summed.model
     sampled = {latent.array: draws[latent.array] for latent in model.sampled}
-    suspects = [array for prior in doubtful if (array := model.variables[prior.name].array) in sampled]
+    suspects = [array for prior in doubtful if (array := variables[prior.name].array) in sampled]
     if not suspects:
         return []
     count = sampled[suspects[0]].shape[-1]

@@ -22,8 +22,8 @@ GROUPS = "y ~ normal(a[g], 0.3); mu ~ flat(); a[1:6] ~ "
 RATES = "wins ~ binomial(50, p); p[1:6] ~ beta(a, b); a ~ flat(lower=0); b ~ flat(lower=0)"
 
 
-def problems(code, **settings):
-    posterior = fit(code, DATA, Settings(method="nuts", seed=2, draws=100, warmup=100, **settings))
+def problems(code):
+    posterior = fit(code, DATA, Settings(method="nuts", seed=2, draws=100, warmup=100))
     return improper_posterior(posterior.model, posterior.random_variables())
 
 
@@ -36,6 +36,7 @@ def problems(code, **settings):
         ("y ~ student_t(nu, 0, 2); nu ~ flat(lower=0)", "`nu` goes up"),
         ("y ~ mixture([0.5, 0.5], normal(0, 3), normal(m, 1)); m ~ flat()", "`m`"),
         ("y ~ normal(a + b * x + c * (2 * x - 1), 1); a ~ flat(); b ~ flat(); c ~ flat()", "`a`, `b` and `c`"),
+        ("y ~ normal(m[z], 2); z[1:60] ~ categorical([0.5, 0.5]); m[1] = 0; m[2] ~ flat()", "`m[2]`"),
         ("wins ~ poisson(exp(a + b)); a ~ flat(); b ~ flat()", "`a` and `b`"),
         ("wins ~ poisson(a * b); a ~ jeffreys(); b ~ jeffreys()", "`a` and `b`"),
         ("split ~ bernoulli(inv_logit(a + b * x)); a ~ flat(); b ~ flat()", "`a` and `b`"),
@@ -55,6 +56,8 @@ def test_improper(code, named):
         GROUPS + "normal(mu, precision=tau); tau ~ flat(lower=0); log_prior += log_density(tau, gamma(1e-3, 1e-3))",
         RATES + "; log_prior += -2.5 * log(a + b)",
         "one ~ student_t(2, m, 1); m ~ flat()",
+        "g ~ ordered_logistic(b * x, c); c[1:5] ~ ordered(flat()); b ~ flat()",
+        "g ~ categorical(p); p ~ dirichlet(rep(1, 6)); log_prior += -0.5 * sum(log(p))",
         "one ~ cauchy(m, 1); m ~ flat()",
         "one ~ normal(0, s); s ~ jeffreys()",
         "noisy ~ bernoulli(inv_logit(a + b * x)); a ~ flat(); b ~ flat()",
