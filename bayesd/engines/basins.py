@@ -5,9 +5,12 @@ import math
 import numpy as np
 
 from bayesd.arrays import Floats
+from bayesd.engines.chains import Chains
 
 SEPARATION = 6.0  # Between two chains' means, in standard deviations within chains.
 NEGLIGIBLE_NATS = 20.0
+VALLEY_NATS = 2.0
+WAYPOINTS = np.array([[0.0], [0.25], [0.47], [0.8]])  # Uneven, so as not to land on evenly spaced modes.
 
 
 def apart(positions: Floats) -> bool:
@@ -17,6 +20,17 @@ def apart(positions: Floats) -> bool:
     if gaps.max() < SEPARATION:
         return False
     return bool((gaps > SEPARATION * np.sqrt(np.maximum(positions.var(axis=1).mean(axis=0), 1))).any())
+
+
+def on_one_ridge(chains: Chains, points: Floats) -> bool:
+    """Whether the chains are about level, with no valley on the straight way from each to the first.
+
+    Chains that are merely slow along some direction must be pooled, since their gaps are what shows that direction.
+    """
+    means = points.mean(axis=1, keepdims=True)
+    heights = chains.evaluate(means + WAYPOINTS * (means[:1] - means))[0]
+    ends = np.minimum(heights[:, :1], heights[0, 0])
+    return bool(np.ptp(heights[:, 0]) < negligible(chains.dimension) and (heights > ends - VALLEY_NATS).all())
 
 
 def deficits(heights: Floats, log_volumes: Floats) -> Floats:

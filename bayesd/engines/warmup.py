@@ -176,7 +176,7 @@ class Warmup:
             return math.inf
         common = metric.take(slice(leader := int(heights.argmax()), leader + 1))
         pooled = positions if metric.shared else common.positions(self.recent)
-        self.apart = basins.apart(pooled)
+        self.apart = basins.apart(pooled) and not basins.on_one_ridge(self.chains, self.recent)
         if not self.apart:
             if not metric.shared:
                 gradients = common.whitened_gradients(metric.target_gradients(gradients))

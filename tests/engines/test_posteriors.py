@@ -46,6 +46,13 @@ def test_a_timestamp_as_predictor(seed):
     assert least_ess(result.points) > 1000
 
 
+def test_chains_far_apart_on_one_ridge_are_pooled():
+    target = KnownTarget(targets.FACTOR, 200, np.ones(200), -0.999999 / 200)
+    target.starts = lambda rng, count, spread=1.0: rng.normal(size=(count, 200)) + 30 * np.arange(count)[:, None]
+    result = run(target)
+    assert least_ess(result.points[:3]) > 1000
+
+
 def test_a_long_direction_among_many_is_stretched():
     result = run(KnownTarget(targets.FACTOR, 200, np.ones(200), -0.9999 / 200))
     assert_follows(result.points.sum(axis=0), stats.norm(0, 100 * 200**0.5))
