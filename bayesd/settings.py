@@ -1,10 +1,35 @@
 """How to fit a model."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from bayesd import limits
+
+
+class AbcSettings(BaseModel):
+    """How `method: abc` compares simulated data with the observed data."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    summaries: dict[str, str] = Field(
+        default={},
+        max_length=100,
+        description="Expressions of the observed variables, by name. Left out, up to 10 observations are compared whole.",
+        examples=[{"centre": "mean(y)", "spread": "log(sd(y))"}],
+    )
+    parameters: list[str] | None = Field(
+        default=None,
+        min_length=1,
+        description="The variables to infer. Left out, all but discrete ones and noise about as long as the data.",
+    )
+    particles: int = Field(default=1000, ge=200, le=100_000, description="Kept in each independent run.")
+    max_simulations: int = Field(default=4_000_000, ge=1000, le=10**10, description="Data sets, over all the runs.")
+    tolerance: float | None = Field(
+        default=None,
+        ge=0,
+        description="The most by which a kept summary may miss. Left out, it shrinks until the posterior settles.",
+    )
 
 
 class Settings(BaseModel):
@@ -28,3 +53,12 @@ class Settings(BaseModel):
     init: dict[str, JsonValue] | None = Field(default=None, description="Starting values by parameter name.")
     target_accept: float | None = Field(default=None, gt=0, lt=1)
     prior_only: bool = Field(default=False, description="Ignore the observations and describe the prior.")
+    abc: AbcSettings | None = Field(default=None, description="Only with `method: abc`.")
+
+    @model_validator(mode="after")
+    def _abc_is_asked_for(self) -> Self:
+        if self.abc is not None and self.method != "abc":
+            raise ValueError("`abc` settings need `method: abc`, since no approximation is chosen unasked")
+        if self.method == "abc" and self.prior_only:
+            raise ValueError("`prior_only` leaves ABC nothing to compare. Leave `method` out")
+        return self

@@ -1,7 +1,8 @@
 """Sample a target by Metropolis: tune, then keep thinned draws until they are good enough."""
 
-from typing import Any
+from typing import Any, cast
 
+import numba
 import numpy as np
 
 from bayesd.arrays import Floats
@@ -9,6 +10,8 @@ from bayesd.engines import basins
 from bayesd.engines.clock import OutOfTime
 from bayesd.engines.metropolis.tuning import Tuning, find_starts
 from bayesd.engines.metropolis.walkers import Walkers, whole_groups
+from bayesd.engines.moves.mixture import mixture_of
+from bayesd.engines.moves.walk import walk
 from bayesd.engines.replay import RUNAWAY, TOO_SOON, clock_for, where_stopped
 from bayesd.engines.sample import FEWEST_DRAWS, FIRST_DRAWS, Judge, Run
 from bayesd.engines.target import Target
@@ -91,3 +94,21 @@ class _Kept:
                 walkers.run(min(left, BLOCK_DRAWS), self._tuning.thin)
             finally:
                 self.blocks.append(walkers.recorded[: self._chains].transpose(2, 0, 1))
+
+
+def precompile() -> None:
+    """Compile the native code of Metropolis, SMC, Laplace and ABC, or load it from the disk cache."""
+    types: Any = numba.types
+    number, whole = types.float64, types.int64
+    vector, matrix, stack, wholes = number[::1], number[:, ::1], number[:, :, ::1], whole[::1]
+    arguments = [
+        (whole, whole, matrix, vector),
+        (matrix, vector, vector, vector),
+        (matrix, matrix, number),
+        (matrix, stack, vector, number),
+        (wholes, matrix, matrix, matrix),
+        (wholes, stack, matrix),
+        (whole, whole),
+    ]
+    cast(Any, walk).compile(tuple(map(types.Tuple, arguments)))
+    mixture_of(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1))).log_density(np.zeros((1, 1)))

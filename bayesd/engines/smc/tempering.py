@@ -26,7 +26,8 @@ MOST_STAGES = 1000
 MOST_BATCHES = 100  # Of draws from the reference, in search of enough that have any density.
 MOST_SWEEPS = 12
 MOST_LEAPFROGS = 10
-FLIGHT_ACCEPT = 0.7
+FLIGHT_ACCEPT, WALK_ACCEPT = 0.7, 0.3
+SHORTEST_STEP = 0.1  # Of the first. Below it the gradient misleads, as at jumps, and flights become a random walk.
 RENEWAL = 1.5  # How far the particles move at each stage, in squared distances between independent draws.
 LEAST_OVERLAP = 0.05
 SPREADING, SPREAD_ROUNDS, MOST_SPREAD_ROUNDS = 1.5, 3, 2
@@ -60,7 +61,8 @@ class Tempering:
 
     def __init__(self, evaluate: Evaluate, reference: Reference, count: int, rng: np.random.Generator) -> None:
         self._evaluate, self._reference, self._rng, self._count = evaluate, reference, rng, count
-        self._step = 0.8 * len(reference.centre) ** -0.25
+        self._step = self._first_step = 0.8 * len(reference.centre) ** -0.25
+        self._trusts_gradient = True
         self.power, self.stages = 0.0, 0
         batches: list[Particles] = []
         while (found := sum(len(batch.points) for batch in batches)) < count / 2 and len(batches) < MOST_BATCHES:
@@ -170,19 +172,27 @@ class Tempering:
         rng, rows = self._rng, np.arange(len(half.points))
         parts = mixture.log_parts(half.points)
         components = (parts + rng.gumbel(size=parts.shape)).argmax(axis=1)
-        leapfrogs = min(math.ceil(1.2 / self._step), MOST_LEAPFROGS)
+        leapfrogs = min(math.ceil(1.2 / self._step), MOST_LEAPFROGS) if self._trusts_gradient else 1
         steps = self._step * np.exp(rng.uniform(-0.7, 0.3, (len(rows), 1)))
         first = rng.standard_normal(half.points.shape)
-        at, momenta, force = half, first, mixture.along(components, half.slope(self.power), transposed=True)
+        at, momenta, force = half, first, self._force(half, mixture, components)
         for _ in range(leapfrogs):
             momenta = momenta + 0.5 * steps * force
             at = self._at(at.points + mixture.along(components, steps * momenta))
-            force = mixture.along(components, at.slope(self.power), transposed=True)
+            force = self._force(at, mixture, components)
             momenta += 0.5 * steps * force
         arrived = mixture.log_parts(at.points)
         correction = (arrived - parts)[rows, components] - log_totals(arrived) + log_totals(parts)
         correction += 0.5 * np.einsum("ij,ij->i", first - momenta, first + momenta)
         share = float(self._decide(half, at, correction).mean())
         angle = min(0.85 * leapfrogs * self._step, math.pi / 2)
-        self._step = min(max(self._step * math.exp(1.5 * (share - FLIGHT_ACCEPT)), 1e-3), 1.5)
+        wanted = FLIGHT_ACCEPT if self._trusts_gradient else WALK_ACCEPT
+        self._step = min(max(self._step * math.exp(1.5 * (share - wanted)), 1e-3), 1.5)
+        if self._trusts_gradient and self._step < SHORTEST_STEP * self._first_step:
+            self._trusts_gradient, self._step = False, self._first_step**2
         return share * (1 - math.cos(angle))
+
+    def _force(self, at: Particles, mixture: Mixture, components: Integers) -> Floats:
+        if not self._trusts_gradient:
+            return np.zeros(at.points.shape)
+        return mixture.along(components, at.slope(self.power), transposed=True)

@@ -1,0 +1,53 @@
+"""One generation of ABC by population Monte Carlo (Beaumont, Cornuet, Marin and Robert 2009).
+
+Each run proposes parameters, simulates, and keeps those whose summaries fall nearest. Summaries are scaled afresh in
+each generation (Prangle 2017), so their units do not matter. Weights are prior over proposal, so a generation is a
+valid sample by itself and its region need not lie inside the last one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesd.arrays import Floats
+from bayesd.engines.moves.mixture import Mixture, fit_mixture
+from bayesd.engines.moves.weights import resample
+
+INFLATION = 1.15  # Of the proposal over the last generation, to keep the weights even.
+
+
+class Kept(NamedTuple):
+    points: Floats
+    misses: Floats
+    distances: Floats
+
+
+def summary_scales(misses: Floats) -> Floats:
+    """The median distance of each summary from its observed value, or the mean where most match exactly."""
+    sizes = np.abs(misses[np.isfinite(misses).all(axis=1)])
+    if not len(sizes):
+        return np.ones(misses.shape[1])
+    middle, mean = np.median(sizes, axis=0), sizes.mean(axis=0)
+    return np.where(middle > 0, middle, np.where(mean > 0, mean, 1.0))
+
+
+def keep_nearest(kept: Kept | None, points: Floats, misses: Floats, scales: Floats, count: int) -> Kept:
+    """Add a batch of simulations. Among equals the earlier stay, which favours no parameter value."""
+    distances = np.sqrt(np.square(misses / scales).sum(axis=1))
+    limit = kept.distances[-1] if kept is not None and len(kept.distances) == count else np.inf
+    near = (distances < limit) & np.isfinite(points).all(axis=1)
+    found = Kept(points[near], misses[near], distances[near])
+    if kept is not None:
+        found = Kept(*map(np.concatenate, zip(kept, found, strict=True)))
+    order = np.argsort(found.distances, kind="stable")[:count]
+    return Kept(*(part[order] for part in found))
+
+
+def equally_weighted(points: Floats, log_weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """In random order, since the order by distance would look like a trend."""
+    order = rng.permutation(len(points))
+    return np.asarray(points[order][resample(log_weights[order], count, rng)])
+
+
+def next_proposal(points: Floats) -> Mixture:
+    return fit_mixture(points, INFLATION)
