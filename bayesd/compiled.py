@@ -98,7 +98,7 @@ class CompiledModel:
             return points
         variables = self.variables(points.T)
         for array, value in self._init.items():
-            variables[array] = self._starting_value(array, value, variables[array])
+            variables[array] = starting_value(array, value, variables[array])
         points = self.position_of(variables, count, rng).T
         if not np.isfinite(points).all(axis=1).any():
             raise InputError("The values in `init` are outside their parameters' supports.", field="settings.init")
@@ -109,13 +109,6 @@ class CompiledModel:
         if name not in by_name:
             raise InputError(f"`{name}` is not a parameter.{suggestion(name, by_name)}", field=f"settings.init.{name}")
         return by_name[name]
-
-    def _starting_value(self, array: Array, value: Any, otherwise: Floats) -> Floats:
-        given = read_variable(array.name, value, Texts())
-        if given.text or given.array.values is None or given.array.shape not in ((), array.shape):
-            message = f"`init` needs one number for `{array.name}`, or numbers in the shape {list(array.shape)}."
-            raise InputError(message, field=f"settings.init.{array.name}")
-        return np.where(np.isnan(given.array.values)[..., None], otherwise, given.array.values[..., None])
 
     def retune(self, points: Floats, rng: np.random.Generator) -> Floats:
         variables = self.variables(points.T)
@@ -167,3 +160,12 @@ class CompiledModel:
                     score.place,
                 )
         return None
+
+
+def starting_value(array: Array, value: Any, otherwise: Floats) -> Floats:
+    """A variable as `init` gives it, with its nulls taken from `otherwise`."""
+    given = read_variable(array.name, value, Texts())
+    if given.text or given.array.values is None or given.array.shape not in ((), array.shape):
+        message = f"`init` needs one number for `{array.name}`, or numbers in the shape {list(array.shape)}."
+        raise InputError(message, field=f"settings.init.{array.name}")
+    return np.where(np.isnan(given.array.values)[..., None], otherwise, given.array.values[..., None])

@@ -15,7 +15,6 @@ from bayesd.discrete.factors import Numbering, look_up
 from bayesd.discrete.potentials import Potentials
 from bayesd.discrete.segments import possible
 from bayesd.discrete.trellis import Trellis
-from bayesd.distributions.support import NEG_INF
 from bayesd.distributions.tails import log_add_all
 from bayesd.errors import InputError, Place
 from bayesd.ir.expr import Array, Expr, index, lift

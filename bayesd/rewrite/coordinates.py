@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bayesd import limits
+from bayesd.arrays import Integers
 from bayesd.distributions import Support
 from bayesd.distributions.ordered import Ordered
 from bayesd.distributions.support import higher, lesser
@@ -87,6 +88,15 @@ class Coordinates:
 
     def _span(self, latent: Latent) -> slice:
         return slice(self._first[latent], self._first[latent] + self._rows[latent].shape[0] * self._widths[latent])
+
+    def scalar_places(self) -> dict[Array, Integers]:
+        """The coordinate of each element that has one to itself, and -1 for the others of its array."""
+        places: dict[Array, Integers] = {}
+        for latent, rows in self._rows.items():
+            if not latent.event:
+                own, span = places.setdefault(latent.array, np.full(latent.array.size, -1)), self._span(latent)
+                own[rows.offsets(latent.target)] = np.arange(span.start, span.stop)
+        return places
 
     def _slots(self, latent: Latent, vector: Array) -> Tensor:
         """One instance's elements of a vector that is laid out like the coordinates."""

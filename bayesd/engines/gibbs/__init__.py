@@ -1,0 +1,1 @@
+"""Metropolis steps on discrete parameters, between Hamiltonian trajectories of the continuous ones."""
