@@ -8,6 +8,7 @@ from bayesd.arrays import Floats
 from bayesd.engines import basins, transition
 from bayesd.engines.chains import NEVER, NUTS
 from bayesd.engines.native.state import MAX_DEPTH
+from bayesd.engines.replay import RUNAWAY, TOO_SOON
 from bayesd.engines.warmup import Warmup
 from bayesd.errors import FitError
 from bayesd.progress import Progress
@@ -53,10 +54,7 @@ class KeptDraws:
             while not self._extend(self._wanted):
                 self._start_afresh()
             if self.warmup.ran_away:
-                self.problems.append(
-                    "The chains ran off towards infinity, so the posterior is probably improper. Give every parameter "
-                    "that the data do not determine a proper prior."
-                )
+                self.problems.append(RUNAWAY)
                 return
             if self.settings.draws is not None:
                 # Only a judge knows whether the regions are labellings of one mode. If not, R-hat will say so.
@@ -80,7 +78,7 @@ class KeptDraws:
             return
         recent = self.warmup.recent[: self.settings.chains]
         if recent.shape[1] < FEWEST_DRAWS:
-            raise FitError(f"Time ran out before there were any draws. {advice}")
+            raise FitError(TOO_SOON)
         self._room, self.count, self.divergences = recent.transpose(2, 0, 1), recent.shape[1], 0
         self.problems.append(f"Time ran out during warm-up, so these draws may be far from the posterior. {advice}")
 

@@ -1,6 +1,5 @@
 """Sample a target: warm up, keep draws, start afresh on divergences, and go on until the draws are good enough."""
 
-import math
 from typing import Any, NamedTuple
 
 import numba
@@ -8,9 +7,10 @@ import numpy as np
 
 from bayesd.arrays import Floats
 from bayesd.engines.chains import Chains
-from bayesd.engines.clock import Clock, OutOfTime
+from bayesd.engines.clock import OutOfTime
 from bayesd.engines.kept import FEWEST_DRAWS, FIRST_DRAWS, Judge, KeptDraws
 from bayesd.engines.native import machine
+from bayesd.engines.replay import clock_for, where_stopped
 from bayesd.engines.target import Target
 from bayesd.engines.warmup import Warmup
 from bayesd.progress import Monitor, Progress
@@ -48,7 +48,7 @@ def sample(
         verdicts.append(bool(judge(points, margin) if replay is None else replay["verdicts"][len(verdicts)]))
         return verdicts[-1]
 
-    clock = Clock(monitor, deadline) if replay is None else Clock(monitor, math.inf, replay["stopped_at"])
+    clock = clock_for(monitor, deadline, replay)
     rng = np.random.default_rng(settings.seed)
     chains = Chains(target, settings.chains, rng, clock)
     warmup = Warmup(chains, rng, settings.warmup, settings.target_accept)
@@ -60,7 +60,7 @@ def sample(
             kept.collect(recorded_judge, max_draws)
     except OutOfTime:
         kept.salvage()
-    recipe = {"verdicts": verdicts, "stopped_at": clock.rounds if clock.expired else None}
+    recipe = {"verdicts": verdicts, **where_stopped(clock)}
     return Run(kept.points, kept.divergences, kept.problems, kept.notes, chains.gradient_calls, recipe)
 
 
