@@ -11,16 +11,21 @@ from bayesd import native
 from bayesd.analysis import summary
 from bayesd.arrays import Floats
 from bayesd.compiled import CompiledModel
+from bayesd.discrete import elimination
 from bayesd.elements import Layout
 from bayesd.engines import sample
+from bayesd.engines.gibbs import sample as gibbs_sample
 from bayesd.language.build import build_model
 from bayesd.language.data import Data
 from bayesd.language.model import Model
 from bayesd.methods.choice import choose
 from bayesd.methods.job import Job, Method, most_draws
 from bayesd.methods.simulation import simulate_rest
+from bayesd.methods.simulator import build_simulated_model
 from bayesd.posterior import SUMMARY_ROWS, Posterior
 from bayesd.progress import Monitor, Progress, unwatched
+from bayesd.propriety.posterior import improper_posterior
+from bayesd.propriety.priors import propriety
 from bayesd.results import FitReport, ModelReport
 from bayesd.settings import Settings
 from bayesd.sources import Source
@@ -38,6 +43,12 @@ def _source(model: Written, data: Data) -> Source:
     return model if isinstance(model, Source) else Source(model, data)
 
 
+def _build(source: Source, settings: Settings) -> Model:
+    if settings.method == "abc":
+        return build_simulated_model(source.code, source.data, settings.abc)
+    return build_model(source.code, source.data, settings.prior_only)
+
+
 def make_job(
     source: Source,
     settings: Settings = DEFAULTS,
@@ -47,7 +58,7 @@ def make_job(
 ) -> Job:
     deadline = time.monotonic() + settings.max_seconds
     monitor(Progress("checking", 0.0))
-    model = build_model(source.code, source.data, settings.prior_only)
+    model = _build(source, settings)
     most_draws(model, settings)
     if settings.seed is None:
         seed = int.from_bytes(hashlib.sha256(source.code.encode()).digest()[:7])
@@ -72,6 +83,7 @@ def check(model: Written, data: Data, settings: Settings = DEFAULTS) -> ModelRep
         notes=source.notes + method.notes,
         code=source.code,
         improper_priors=job.model.improper_priors,
+        propriety=propriety(job.model),
     )
 
 
@@ -94,11 +106,7 @@ def run(source: Source, job: Job, method: Method, compile_s: float = 0.0) -> Pos
     outcome = method.run()
     job.monitor(Progress("summarising", 1.0))
     simulate_rest(job, outcome.values)
-    problems = outcome.diagnostics.problems + [
-        f"`{name}` has an improper prior and no observation depends on it, so its posterior is improper."
-        " Give it a proper prior."
-        for name in job.model.uninformed_improper
-    ]
+    problems = outcome.diagnostics.problems + _impropriety(job, outcome.values)
     recipe = {"method": method.name, "engine": outcome.recipe, "seed": job.settings.seed, "reliable": not problems}
     posterior = Posterior(source, job.model, job.settings, outcome.values, recipe, job.layout)
     posterior.report = FitReport(
@@ -114,17 +122,26 @@ def run(source: Source, job: Job, method: Method, compile_s: float = 0.0) -> Pos
     return posterior
 
 
+def _impropriety(job: Job, values: Floats) -> list[str]:
+    draws = job.layout.unpack(values.reshape(len(values), values.shape[1] * values.shape[2]))
+    return improper_posterior(job.model, draws, job.monitor) + [
+        f"`{name}` has an improper prior and no observation depends on it, so its posterior is improper."
+        " Give it a proper prior."
+        for name in job.model.uninformed_improper
+    ]
+
+
 def restore(model: Written, data: Data, settings: Settings, values: Floats, recipe: dict[str, Any]) -> Posterior:
     """A posterior from its stored `values` and `recipe`, without sampling."""
     source = _source(model, data)
-    built = build_model(source.code, source.data, settings.prior_only)
+    built = _build(source, settings)
     return Posterior(source, built, settings, values, recipe, Layout(built))
 
 
 def warm_up() -> None:
     """Compile or load all native code that does not depend on the model, so that the first fit does not wait."""
-    native.precompile()
-    sample.precompile()
-    summary.precompile()
+    for part in (native, sample, summary, gibbs_sample, elimination):
+        part.precompile()
     code = "y ~ normal(a[g], s); a[1:2] ~ normal(0, t); s ~ gamma(2, 1); t ~ gamma(2, 1)"
-    fit(code, {"y": np.cos(np.arange(40)), "g": 1 + np.arange(40) % 2}, Settings(draws=50)).marginal_likelihood()
+    fit(code, {"y": np.cos(np.arange(40)), "g": 1 + np.arange(40) % 2}, Settings(draws=50))
+    fit("y ~ cauchy(m, 1); m ~ normal(0, 1)", {"y": 1}, Settings(method="metropolis", draws=50, warmup=200))
