@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from bayesd import discrete
 from bayesd.analysis.bridge import Estimate
 from bayesd.bridging import TARGET_ERROR, Bridging
+from bayesd.labels.symmetry import find_symmetries
 from bayesd.progress import Monitor
 from bayesd.results import MarginalLikelihood
 
@@ -55,6 +56,8 @@ def _estimate(posterior: "Posterior", monitor: Monitor) -> Estimate:
         return own  # Tempering weighs modes that new chains might miss.
     if summed := discrete.sum_out(model):
         model = summed.model
+    if any(latent.source.support.discrete for latent in model.sampled):
+        return _with_discrete_parameters(posterior, monitor)
     variables = posterior.random_variables({latent.array for latent in model.sampled})
     init = {name: value for name, value in (posterior.settings.init or {}).items() if name in model.variables}
     settings = posterior.settings.model_copy(update={"seed": recipe["seed"], "method": recipe["method"], "init": init})
@@ -66,4 +69,15 @@ def _estimate(posterior: "Posterior", monitor: Monitor) -> Estimate:
     if bridging.labelling and found.log_evidence is not None:
         note = f"All {bridging.labelling.count:,} labellings of the exchangeable components are counted."
         return replace(found, notes=[*found.notes, note])
+    return found
+
+
+def _with_discrete_parameters(posterior: "Posterior", monitor: Monitor) -> Estimate:
+    found, rows = discrete.log_evidence(posterior, monitor), posterior.values[:, 0]
+    if any(symmetry.of_mixture for symmetry in find_symmetries(posterior.model, posterior.layout, rows, monitor)):
+        doubt = (
+            "The components are exchangeable and some discrete parameters cannot be summed out, so the estimate may"
+            " miss some of their labellings. Give the components an `ordered` prior."
+        )
+        return replace(found, reliable=False, notes=[*found.notes, doubt])
     return found

@@ -71,3 +71,10 @@ def test_a_short_fit_gets_a_precise_figure_and_a_warning(method):
     found = posterior.marginal_likelihood()
     assert abs(found.log_marginal_likelihood - stats.norm.logpdf(1, 0, math.sqrt(2))) < 4 * found.error < 0.08
     assert not found.reliable
+
+
+def test_a_count_that_cannot_be_summed_out():
+    assert_evidence(
+        fit("k ~ binomial(n, 0.3); n ~ poisson(rate); rate ~ gamma(20, 1)", {"k": 5}),
+        stats.nbinom.logpmf(5, 20, 1 / 1.3),
+    )
