@@ -15,7 +15,8 @@ class Scenario:
     data: dict[str, Any]  # The names of the program's data that change, with their new values.
     vars: list[str] = field(default_factory=list)  # What a prediction reports. None at all means the default.
     expressions: dict[str, str] = field(default_factory=dict)  # Further results, by name, in the model language.
-    only_new: bool = False  # Leave out the replicates of elements that have a value, as a forecast does.
+    only_new: bool = False  # Of a variable that has grown, leave out the fitted elements, as a forecast does.
+    titles: dict[str, str] = field(default_factory=dict)  # The user's names for variables, in `vars` and in rows.
     notes: list[str] = field(default_factory=list)
 
 

@@ -198,9 +198,10 @@ class Frame:
         box = self.across(loops)
         runs = when
         for variable in loops:
-            runs &= variable < variable.args[0]
+            if variable.args[0].op != "const":
+                runs &= variable < variable.args[0]
         if runs is TRUE or not loops:
-            rows = math.prod(box.shape[: len(loops)]) if np.all(self(runs)) else 0
+            rows = math.prod(box.shape[: len(loops)]) if runs is TRUE or np.all(self(runs)) else 0
             taken = np.indices(box.shape[: len(loops)]).reshape(len(loops), rows)
         else:
             mask = np.broadcast_to(box(runs), (*box.shape[:-1], 1))

@@ -190,11 +190,12 @@ class Builder:
 
     def written(self, variable: Variable, operator: str) -> Flags:
         """The elements on the left of one kind of statement, each of which may be there only once."""
+        own = [item for item in self.definitions[variable.name] if item[0].operator == operator]
+        if not own or (len(own) == 1 and not own[0][0].subscripts):
+            return np.full(variable.array.shape, bool(own))
         counts = np.zeros(variable.array.size, np.int64)
         stand_in = Array(variable.name, variable.array.shape)
-        for statement, scope in self.definitions[variable.name]:
-            if statement.operator != operator:
-                continue
+        for statement, scope in own:
             with at_place(statement.place):
                 element, variables = self._target(variable, stand_in, statement, scope).general()
                 loops = self.translator.loops(scope) + variables
@@ -296,7 +297,7 @@ class Builder:
     def _add_latent(
         self, statement: syntax.Statement, loops: Loops, when: Expr, event: Tensor, source: Distribution
     ) -> None:
-        if Frame().instances(loops, when).shape[0]:
+        if (when is TRUE and not loops) or Frame().instances(loops, when).shape[0]:
             element, variables = event.general()
             self.latents.append(Latent(element, variables, source, loops=loops, when=when, place=statement.place))
 

@@ -22,7 +22,10 @@ class Checker:
 
     def reads(self, roots: Sequence[Expr], loops: Loops, when: Expr = TRUE) -> None:
         """Prove that every element that the expressions read exists."""
-        _check_work(roots, loops)
+        nodes = postorder([*loops, *roots])
+        _check_work(nodes)
+        if not any(map(self._is_doubtful, nodes)):
+            return
         found = list(occurrences(roots, self._is_doubtful, loops, when))
         # Inner indexes come first, and a null before the bad index that it causes.
         for expr, around, condition in sorted(found, key=lambda visit: visit[0].size):
@@ -92,8 +95,7 @@ def _instances(expr: Expr, loops: Loops, when: Expr) -> Frame:
     return Frame().instances([loop for loop in loops if loop.payload in used], when)
 
 
-def _check_work(roots: Sequence[Expr], loops: Loops) -> None:
-    nodes = postorder([*loops, *roots])
+def _check_work(nodes: Sequence[Expr]) -> None:
     extents = {expr.payload: extent(expr) for expr in nodes if expr.op == "index"}
     for expr in nodes:
         if expr.op in BINDERS:

@@ -1,6 +1,6 @@
 """A request -> the outputs that answer it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -23,6 +23,7 @@ from bayesd.language.parser import parse_expression
 from bayesd.language.scope import Scope
 from bayesd.language.variables import Variable
 from bayesd.posterior import Posterior
+from bayesd.prediction.changes import shared_elements
 from bayesd.prediction.conditional import INNER_DRAWS, ConditionalNormal, SimulatedMean
 from bayesd.prediction.outputs import Output
 from bayesd.prediction.report import report
@@ -37,11 +38,7 @@ def predict(posterior: Posterior, request: PredictionRequest, monitor: Monitor =
     """Replicates, predictions for new data or forecasts. For a fit of the prior alone, the prior predictive."""
     monitor(Progress("checking", 0.0))
     model, scenario = posterior.model, posterior.source.scenario(request)
-    known = {*model.variables}
-    named = [(name if name in known else name.partition("[")[0].strip(), name) for name in scenario.vars]
-    for own, name in named:
-        if own not in known:
-            raise InputError(f"The model has no variable `{name}`.{suggestion(own, known)}", field="vars")
+    named = [_with_variable(name, model.variables, scenario.titles) for name in scenario.vars]
     world, expressions = _start(posterior, scenario, scenario.expressions)
     if not (named or expressions):
         named = [(name, name) for name in _predictable(world)]
@@ -56,14 +53,17 @@ def predict(posterior: Posterior, request: PredictionRequest, monitor: Monitor =
     for name in names:
         variable = world.simulator.translator.variable(name)
         wanted = _chosen(variable, [element for own, element in named if own == name])
+        if scenario.only_new and (name, name) in named and variable.array.size > model.variables[name].array.size:
+            wanted[shared_elements(model.variables[name], variable)[1]] = False
+        result = Variable(Array(scenario.titles.get(name, name), variable.array.shape), variable.labels)
         if name not in replicated:
-            outputs.append(_whole(world, variable, variable, wanted))
+            outputs.append(_whole(world, result, variable, wanted))
             continue
-        if scenario.only_new and (name, name) in named:
-            wanted = wanted & ~world.simulator.present[name].ravel()
         is_read = name in world.program.read or name in _names_in(expressions)
         for site in (site for site in world.simulator.sites if site.name == name):
-            outputs.append(_predicted(site, variable, wanted, request.kind, is_read))
+            outputs.append(replace(_predicted(site, variable, wanted, request.kind, is_read), variable=result))
+    if not (outputs or expressions):
+        raise InputError(f"Under these data, no `~` statement covers an element of `{names[0]}`.", field="data")
     notes = scenario.notes + world.notes + _notes_on_means(outputs)
     return report(world, outputs + _evaluated(world, expressions), request, notes, monitor)
 
@@ -100,6 +100,18 @@ def _start(posterior: Posterior, scenario: Scenario, codes: Mapping[str, str]) -
     return world, expressions
 
 
+def _with_variable(name: str, known: Collection[str], titles: Mapping[str, str]) -> tuple[str, str]:
+    """The variable that a name such as `y[3]` belongs to, and the name in the program's terms."""
+    for own, title in titles.items():
+        if title not in known and (name == title or name.startswith(f"{title}[")):
+            return own, own + name.removeprefix(title)
+    stems = [name, *(name[:k].strip() for k, character in enumerate(name) if character == "[")]
+    own = next((stem for stem in stems if stem in known), stems[:2][-1])
+    if own not in known:
+        raise InputError(f"The model has no variable `{name}`.{suggestion(own, known)}", field="vars")
+    return own, name
+
+
 def _names_in(expressions: Mapping[str, syntax.Node]) -> set[str]:
     return {name for expression in expressions.values() for name in syntax.names_in(expression)}
 
@@ -125,7 +137,11 @@ def _chosen(variable: Variable, names: Sequence[str]) -> Flags:
     defined = np.ones(variable.array.size, np.bool_) if variable.defined is None else variable.defined.ravel()
     wanted = defined & (variable.name in names)
     for name in (name for name in names if name != variable.name):
-        offset = variable.offset_of(name.partition("[")[2].removesuffix("]")) if name.endswith("]") else None
+        offset = (
+            variable.offset_of(name.removeprefix(variable.name).partition("[")[2].removesuffix("]"))
+            if name.endswith("]")
+            else None
+        )
         if offset is None or not defined[offset]:
             raise InputError(f"`{name}` is not an element of `{variable.name}` under these data.", field="vars")
         wanted[offset] = True

@@ -70,7 +70,7 @@ class World:
         )
         affected = self.affected | self.program.downstream(forgotten | set(replicated) - set(model.observed))
         stored = {part.variable.name: part for part in self.posterior.layout.stored}
-        settled = stored.keys() - affected - set(model.observed)
+        settled = stored.keys() - affected - set(model.observed) - self._definitions.needs.keys()
         self.program = program = self.program.keeping(lambda s: s.name not in settled).needed_for(wanted)
         observed = {
             name: observed_values(name, self._fitted, self._definitions, program, self.changes, name in forgotten)
@@ -79,7 +79,8 @@ class World:
         }
         fitted: dict[str, tuple[Variable, Flags]] = {}
         for name, part in stored.items():
-            if observed[name].same_rows if name in observed else part.variable.array in model.informed:
+            is_kept = part.variable.array in model.informed or name not in affected
+            if observed[name].same_rows if name in observed else is_kept:
                 fitted[name] = part.variable, np.isin(np.arange(part.variable.array.size), part.offsets)
 
         def simulator(values: Mapping[str, Observed]) -> Simulator:

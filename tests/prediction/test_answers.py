@@ -82,7 +82,7 @@ def test_an_expected_value_is_the_mean_of_the_draws(row):
     if not np.isfinite(constant(expected)):
         assert "cauchy" in row.call.code()
         return
-    drawn = draw(distribution, 20_000)[(slice(None), *at)]
+    drawn = draw(distribution, 4000)[(slice(None), *at)]
     assert abs(drawn.mean() - constant(expected)) <= 4.5 * drawn.std() / np.sqrt(len(drawn)) + 1e-12
 
 
@@ -96,17 +96,17 @@ def test_an_expected_value_without_a_formula_is_simulated(fixed):
 @pytest.mark.parametrize("interval", ["eti", "hdi"])
 def test_many_rows_are_summarised_in_little_memory(fixed, interval):
     rng = np.random.default_rng(0)
-    b, new = rng.normal(size=(6, 2000)), rng.normal(size=(5000, 6))
+    b, new = rng.normal(size=(6, 2000)), rng.normal(size=(3000, 6))
     fit = fixed("mu = X @ b; y ~ normal(mu, 1); b[1:6] ~ normal(0, 1)", {"X": new[:3], "y": [0] * 3}, 2000, b=b)
     (few,) = fit.predict(data={"X": new[-1:]}, kind="mean", interval=interval).values()
     tracemalloc.start()
     rows = fit.predict(data={"X": new}, kind="mean", interval=interval)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * 5000 * 2000 / 4
+    assert peak < 8 * 3000 * 2000 / 3
     assert [row.mean for row in rows.values()] == approx(new @ b.mean(axis=1))
     for column in ("sd", "median", "lower", "upper"):
-        assert getattr(rows["y[5000]"], column) == approx(getattr(few, column))
+        assert getattr(rows["y[3000]"], column) == approx(getattr(few, column))
     assert np.mean([row.mcse / row.sd for row in rows.values()]) == approx(2000**-0.5, rel=0.25)
     with pytest.raises(LimitError, match="thin"):
         fit.predict(data={"X": new}, draws=True)

@@ -135,6 +135,12 @@ def test_latent_states_continue(fixed, near):
     near(rows["y[7]"], 8, 3)
 
 
+def test_a_parameter_with_a_fixed_element(fixed):
+    fit = fixed("a[1] = 4; a[2] ~ normal(0, 1); y ~ normal(a[g], 1)", {"g": [1, 2], "y": [0, 0]}, 16, a=[0, 7])
+    assert fit.means() == {"y[1]": 4, "y[2]": 7}
+    assert fit.means({"g": [2, 1, 1]}) == {"y[1]": 7, "y[2]": 4, "y[3]": 4}
+
+
 def test_a_missing_value_keeps_its_draws(fixed):
     fit = fixed(AR_FORMS[0] + "; b ~ normal(0, 1)", {"y": [1, 2, None], "T": 3}, 16, b=0.5, y=[0, 0, 10])
     assert fit.means({"T": 4}) == {"y[2]": 0.5, "y[3]": 1, "y[4]": 5}
