@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesd import native
+from bayesd import loo, native
 from bayesd.analysis import summary
 from bayesd.arrays import Floats
 from bayesd.compiled import CompiledModel
@@ -140,7 +140,7 @@ def restore(model: Written, data: Data, settings: Settings, values: Floats, reci
 
 def warm_up() -> None:
     """Compile or load all native code that does not depend on the model, so that the first fit does not wait."""
-    for part in (native, sample, summary, gibbs_sample, elimination):
+    for part in (native, sample, summary, gibbs_sample, elimination, loo):
         part.precompile()
     code = "y ~ normal(a[g], s); a[1:2] ~ normal(0, t); s ~ gamma(2, 1); t ~ gamma(2, 1)"
     fit(code, {"y": np.cos(np.arange(40)), "g": 1 + np.arange(40) % 2}, Settings(draws=50))

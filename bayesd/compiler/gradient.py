@@ -128,7 +128,7 @@ class _Reverse:
                 body.append(_nest(step, [Call(step.name, step.sizes, matrices)]))
             else:
                 assert isinstance(step, Define)
-                self._in_memory = {} if step.value.op == "load" else {step.value: step.target}
+                self._in_memory = {} if step.value.known or step.value.op == "load" else {step.value: step.target}
                 # An element that nothing used may be NaN, and must not make its inputs' gradients so.
                 body.append(_nest(step, self._send_back(step.value, seed, unequal(seed, 0))))
         return body

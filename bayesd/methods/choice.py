@@ -11,6 +11,7 @@ from bayesd.methods.jumps import density_jumps
 from bayesd.methods.laplace import Laplace
 from bayesd.methods.metropolis import Metropolis
 from bayesd.methods.nuts import Nuts
+from bayesd.methods.scouting import MISSED_MODE
 from bayesd.methods.simulation import Simulation
 from bayesd.methods.smc import Smc
 
@@ -43,7 +44,7 @@ def choose(job: Job) -> Method:
 
 
 class _NutsOrSmc:
-    """Chains cannot weigh modes that they do not cross between. If they end up apart, SMC starts over."""
+    """Chains cannot weigh modes that they do not cross between. If there are such modes, SMC starts over."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -55,7 +56,8 @@ class _NutsOrSmc:
 
     def run(self) -> Outcome:
         first = self._method.run()
-        if self.job.replay is not None or (first.diagnostics.max_rhat or 0) < SEPARATE_MODES:
+        apart = (first.diagnostics.max_rhat or 0) > SEPARATE_MODES or MISSED_MODE in first.diagnostics.problems
+        if self.job.replay is not None or not apart:
             return first
         try:
             smc = Smc(self.job)
@@ -65,5 +67,8 @@ class _NutsOrSmc:
         if not second.diagnostics.reliable:
             return first
         self.name = smc.name
-        self.notes = ["The chains of NUTS settled in separate modes, so SMC was used to weigh them.", *smc.notes]
+        self.notes = [
+            "The posterior has modes that NUTS did not cross between, so SMC was used to weigh them.",
+            *smc.notes,
+        ]
         return replace(second, seconds=first.seconds + second.seconds, recipe=second.recipe | {"after_nuts": True})

@@ -9,6 +9,7 @@ from bayesd.engines.sample import sample
 from bayesd.errors import InputError
 from bayesd.methods.convergence import Convergence
 from bayesd.methods.job import Job, Outcome
+from bayesd.methods.scouting import MISSED_MODE, missed_a_mode
 
 
 class Nuts:
@@ -40,4 +41,9 @@ class Nuts:
         seconds = time.monotonic() - started
         values, statistics = convergence.measure(run.points)
         diagnostics = convergence.diagnose(statistics, run.divergences, run.problems)
+        started = time.monotonic()
+        # The other modes of a relabelled fit are its other labellings.
+        if diagnostics.reliable and not convergence.notes and missed_a_mode(job, self.target, run.points):
+            diagnostics = convergence.diagnose(statistics, run.divergences, [MISSED_MODE])
+        seconds += time.monotonic() - started
         return Outcome(values, diagnostics, seconds, statistics, run.notes + convergence.notes, run.recipe)

@@ -98,6 +98,11 @@ def test_unread_elements_and_untaken_branches_leave_the_gradient_alone():
     assert_compiled_right(compile_target(code, {"y": RNG.normal(size=10), "x": RNG.normal(size=10)}))
 
 
+def test_a_recurrence_that_starts_from_zero():
+    code = "z[1] = 0; for t in 2:9 { z[t] = x[t] + a * z[t-1] }; y ~ normal(z, 1); a ~ normal(0, 1)"
+    assert_compiled_right(compile_target(code, {"y": RNG.normal(size=9), "x": RNG.normal(size=9)}))
+
+
 def test_ties_and_zeros_in_reductions():
     code = "y ~ normal(max(b[g]) + prod(b[k] * w[k] + a * (k == 2) for k in 1:5), 1); b[1:5] ~ normal(0, 1); a ~ flat()"
     target = compile_target(code, {"y": 1.0, "g": [1, 1, 1, 2, 2], "w": [1, 0, 2, 3, 4]})
