@@ -1,0 +1,1 @@
+"""Measurements of speed. Run each from the repository root, as in `python -m benchmarks.race`."""
