@@ -22,4 +22,4 @@ class Mode(Result):
     maximum_likelihood: list[EstimateRow] = Field(description="Where the likelihood is highest, within the supports.")
     log_posterior: float | None = Field(default=None, description="The log of prior times likelihood at the mode.")
     log_likelihood: float | None = Field(default=None, description="The maximum of the log likelihood.")
-    notes: list[str] = []
+    notes: list[str] = Field(default=[], description="Why figures are missing, and how far to trust the rest.")

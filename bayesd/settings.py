@@ -15,7 +15,7 @@ class AbcSettings(BaseModel):
     summaries: dict[str, str] = Field(
         default={},
         max_length=100,
-        description="Expressions of the observed variables, by name. Left out, up to 10 observations are compared whole.",
+        description="Expressions of the observed data, by name. Left out, up to 10 observations are compared whole.",
         examples=[{"centre": "mean(y)", "spread": "log(sd(y))"}],
     )
     parameters: list[str] | None = Field(

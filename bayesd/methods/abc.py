@@ -122,8 +122,8 @@ class Abc(Continuous):
         last, problems = self._history[-1], self._disagreements()
         if last.one_sided:
             problems.append(
-                f"Nearly every kept simulation misses `{last.one_sided[0]}` on the same side, so the model may be unable"
-                " to reproduce it. Check the model, and whether the priors are too narrow."
+                f"Nearly every kept simulation misses `{last.one_sided[0]}` on the same side, so the model may be"
+                " unable to reproduce it. Check the model, and whether the priors are too narrow."
             )
         if self._is_close_enough():
             return problems
@@ -157,7 +157,7 @@ class Abc(Continuous):
                 kept = keep_nearest(kept, points, missed, scales, self._particles)
             if kept is None or len(kept.points) < 10 * (1 + self.target.dimension):
                 raise FitError(
-                    "Hardly any simulation gave finite summaries. Narrow the priors, or use summaries that always exist."
+                    "Hardly any simulation gave finite summaries. Narrow the priors, or change the summaries."
                 )
             log_weights = np.zeros(len(kept.points))
             if proposal is not None:

@@ -83,10 +83,10 @@ def _fill_parts(mixture: NativeMixture, points: Floats, parts: Floats) -> None:
             parts[row, component] = log_part(mixture, component, points, row)
 
 
-def mixture_of(shares: Floats, centres: Floats, axes: Floats, freedom: float | None = None) -> Mixture:
-    """By default the degrees of freedom grow with the dimension, since lengths must still match a normal's."""
+def mixture_of(shares: Floats, centres: Floats, axes: Floats) -> Mixture:
+    """The degrees of freedom grow with the dimension, since lengths must still match a normal's."""
     dimension = centres.shape[1]
-    freedom = float(freedom or 5 + dimension)
+    freedom = 5.0 + dimension
     units = np.abs(axes).max(axis=1, keepdims=True)
     log_volumes = np.linalg.slogdet(axes / units)[1] + np.log(units).sum(axis=(1, 2))
     constant = math.lgamma((freedom + dimension) / 2) - math.lgamma(freedom / 2)
@@ -130,8 +130,8 @@ class Cluster:
         return halves if gain > (dimension + 1) * (dimension + 2) / 2 * math.log(count) else ()
 
 
-def fit_mixture(points: Floats, inflation: float = 1.0) -> Mixture:
-    """Fit to finite `points` (n, dimension). `inflation` widens every component."""
+def fit_mixture(points: Floats) -> Mixture:
+    """Fit to finite `points` (n, dimension)."""
     points = points[:: max(len(points) // max(FITTED_POINTS, 20 * points.shape[1]), 1)]
     pending, done = [Cluster(points)], list[Cluster]()
     while pending:
@@ -140,4 +140,4 @@ def fit_mixture(points: Floats, inflation: float = 1.0) -> Mixture:
         pending += halves
         done += [] if halves else [cluster]
     shares = np.array([len(cluster.points) for cluster in done]) / len(points)
-    return mixture_of(shares, np.array([c.centre for c in done]), inflation * np.array([c.axes for c in done]))
+    return mixture_of(shares, np.array([c.centre for c in done]), np.array([c.axes for c in done]))

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesd.arrays import Floats
-from bayesd.engines.moves.mixture import Mixture, fit_mixture
+from bayesd.engines.moves.mixture import Cluster, Mixture, fit_mixture, mixture_of
 from bayesd.engines.moves.weights import resample
 
-INFLATION = 1.15  # Of the proposal over the last generation, to keep the weights even.
+DEFENCE = 0.3  # The share of proposals from one broad component, which covers the gaps between the others.
 
 
 class Kept(NamedTuple):
@@ -50,4 +50,8 @@ def equally_weighted(points: Floats, log_weights: Floats, count: int, rng: np.ra
 
 
 def next_proposal(points: Floats) -> Mixture:
-    return fit_mixture(points, INFLATION)
+    """Wider than the last generation, to keep the weights even. Width costs more in more dimensions."""
+    fitted, whole = fit_mixture(points), Cluster(points)
+    shares = np.append((1 - DEFENCE) * fitted.shares, DEFENCE)
+    axes = (1.05 + 0.8 / points.shape[1]) * np.concatenate([fitted.axes, whole.axes[None]])
+    return mixture_of(shares, np.vstack([fitted.centres, whole.centre]), axes)
