@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesd.errors import InputError, suggestion
-from bayesd.language.data import NESTED, Data
+from bayesd.language.data import NESTED, Data, columns
 from bayesd.language.variables import show
 from bayesd.questions import PredictionRequest, Question
 from bayesd.sources import Scenario, Source
@@ -23,8 +23,8 @@ class TemplateSource(Source):
     details: dict[str, Any] = field(default_factory=dict)  # Results that are not random.
 
     def _columns(self, name: str) -> list[str]:
-        columns = self.inputs[name]
-        return [columns] if isinstance(columns, str) else columns
+        own = self.inputs[name]
+        return [own] if isinstance(own, str) else own
 
     def new_data(self, data: Data | None, horizon: int | None = None) -> dict[str, Any]:
         if horizon is not None and not self.is_series:
@@ -40,8 +40,12 @@ class TemplateSource(Source):
         if len(others) == len(new.given) and horizon is None:
             return others
         if new.given and new.given.keys().isdisjoint(self.table.used) and not others:
-            raise InputError(f"New data hold the model's columns: {', '.join(self.table.used)}.", field="data")
+            raise self._no_column()
         return others | (self._later_rows(new, horizon or 0) if self.is_series else self._other_rows(new))
+
+    def _no_column(self) -> InputError:
+        names = ", ".join(f"`{name}`" for name in list(self.table.used)[:12])
+        return InputError(f"The new data hold none of the model's columns, which are {names}.", field="data")
 
     def _other_rows(self, new: Table) -> dict[str, Any]:
         """A column that is left out keeps its fitted values, and a single value stands for every row."""
@@ -61,10 +65,10 @@ class TemplateSource(Source):
             if name == self.fixed_labels and (unseen := set(new.labels(name)) - set(self.table.labels(name))):
                 raise InputError(f"`{name}` had no label `{show(min(unseen))}` in the fit.", field=f"data.{name}")
         found = {}
-        for name, columns in self.inputs.items():
+        for name, own in self.inputs.items():
             if not sent.keys().isdisjoint(self._columns(name)):
                 values = [(new if column in sent else self.table).column(column) for column in self._columns(name)]
-                found[name] = values[0] if isinstance(columns, str) else np.column_stack(values)
+                found[name] = values[0] if isinstance(own, str) else np.column_stack(values)
         return found
 
     def _later_rows(self, new: Table, horizon: int) -> dict[str, Any]:
@@ -74,7 +78,9 @@ class TemplateSource(Source):
         seen = max((len(values) for name, values in sent.items() if name in responses), default=0)
         rows = seen + horizon if horizon else max(map(len, sent.values()))
         found: dict[str, Any] = {"T": self.table.rows + rows}
-        for name, columns in self.inputs.items():
+        for name, own in self.inputs.items():
+            if name == self.observed and not seen:
+                continue
             extended = []
             for column in self._columns(name):
                 values = sent.get(column, np.zeros(0))
@@ -82,12 +88,14 @@ class TemplateSource(Source):
                     raise InputError(f"`{column}` must give its {rows:,} next values.", field=f"data.{column}")
                 filling = np.full(rows - len(values), np.nan if column in responses else 0)
                 extended.append(np.concatenate([self.table.used[column], values, filling]))
-            found[name] = extended[0] if isinstance(columns, str) else np.column_stack(extended)
+            found[name] = extended[0] if isinstance(own, str) else np.column_stack(extended)
         return found
 
     def scenario(self, question: Question) -> Scenario:
         scenario, response = super().scenario(question), self.inputs[self.observed]
         scenario = replace(scenario, only_new=self.is_series and "T" in scenario.data)
-        if isinstance(question, PredictionRequest) and isinstance(response, str):
-            return replace(scenario, titles={self.observed: response})
-        return scenario
+        if not isinstance(question, PredictionRequest):
+            return scenario
+        if question.data and columns(question.data).keys().isdisjoint(self.table.used):
+            raise self._no_column()
+        return replace(scenario, titles={self.observed: response} if isinstance(response, str) else {})

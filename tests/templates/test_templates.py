@@ -120,6 +120,14 @@ def test_a_forecast_reads_the_draws_of_a_missing_value():
     assert fixed.means(horizon=1) == {"y[4]": 3}
 
 
+def test_a_forecast_from_the_prior_ignores_the_observations():
+    source = lower("koyck", {}, {"y": [1, 500, 900], "x": [0, 0, 0]})
+    fixed = Fixed(source, prior_only=True, alpha=0, beta=1, phi=1, sigma=1, **{"lambda": 0.5})
+    assert fixed.means(horizon=1) == approx({"y[4]": 1}, abs=4.5 * np.sqrt(2 / 4000))
+    with pytest.raises(InputError, match="which are `y`, `x`"):
+        fixed.means({"price": [1]})
+
+
 def test_garch_forecast_keeps_its_start():
     fixed, s2 = (
         Fixed(lower("garch", {}, {"y": SHORT}), draws=16, mu=0, omega=1, alpha=0.1, beta=0.8),
