@@ -116,8 +116,9 @@ def results_against(ours: Runs, peers: dict[str, Runs]) -> str:
         rate_cells = [*(f"{figure:,.0f}" for figure in rates), f"{rate_gain:.1f}×"]
         rows.append([name, *rate_cells, *(f"{seconds:.3g}" for seconds in answers), f"{answer_gain:.1f}×"])
     blanks = [""] * (1 + len(peers))
-    for label, combine in ("geometric mean", statistics.geometric_mean), ("worst", min):
-        rate_gain, answer_gain = map(combine, zip(*gains, strict=True))
+    columns = list(zip(*gains, strict=True))
+    overall = {"geometric mean": map(statistics.geometric_mean, columns), "worst": (min(column) for column in columns)}
+    for label, (rate_gain, answer_gain) in overall.items():
         rows.append([f"**{label}**", *blanks, f"**{rate_gain:.1f}×**", *blanks, f"**{answer_gain:.1f}×**"])
     return table(["Model", "bayesd ESS/s", *peers, "Ratio", "bayesd answer, s", *peers, "Ratio"], rows)
 

@@ -3,11 +3,14 @@
 import math
 import statistics
 from collections.abc import Sequence
+from typing import Any
 
-from arviz_stats.base import array_stats
+from arviz_stats.base.array import BaseArray
 
 from benchmarks.models import Array
 from benchmarks.runs import Run
+
+array_stats: Any = BaseArray()  # Its methods have no type annotations.
 
 LARGEST_RHAT = 1.05
 LARGEST_Z = 5  # A correct full run makes a few thousand comparisons, and passes them all about 999 times in 1,000.
