@@ -81,6 +81,7 @@ def check(model: Written, data: Data, settings: Settings = DEFAULTS) -> ModelRep
         **_roles(job.model),
         method=method.name,
         notes=source.notes + method.notes,
+        details=source.details,
         code=source.code,
         improper_priors=job.model.improper_priors,
         propriety=propriety(job.model),
@@ -116,6 +117,7 @@ def run(source: Source, job: Job, method: Method, compile_s: float = 0.0) -> Pos
         diagnostics=outcome.diagnostics.model_copy(update={"reliable": not problems, "problems": problems}),
         summary=posterior.first_rows(outcome.statistics),
         summary_complete=job.layout.size + len(job.layout.derived) <= SUMMARY_ROWS,
+        details=source.details,
         compile_s=compile_s,
         sample_s=outcome.seconds,
     )

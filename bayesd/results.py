@@ -5,7 +5,7 @@ The HTTP layer imports this module, so it imports neither NumPy nor Numba.
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 
 class Result(BaseModel):
@@ -84,6 +84,7 @@ class ModelDescription(Result):
     predicted: list[str] = Field(description="Random variables that no observation depends on, simulated forwards.")
     method: str = Field(description="The engine that fits the model.", examples=["nuts"])
     notes: list[str] = Field(default=[], description="Choices made for the user, and things worth knowing.")
+    details: dict[str, JsonValue] = Field(default={}, description="What is not random, such as a formula's priors.")
 
 
 class ModelReport(ModelDescription):

@@ -27,6 +27,7 @@ class Source:
     code: str
     data: Data
     notes: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)  # Results that are not random.
 
     def new_data(self, data: Data | None, horizon: int | None = None) -> dict[str, Any]:
         """The names of the program's data that change for a prediction, with their new values."""

@@ -1,7 +1,8 @@
 """Ordering things that depend on one another."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from graphlib import TopologicalSorter
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +21,9 @@ def components(items: Sequence[Item], needs: Callable[[Item], Iterable[Item]]) -
     edges = [sorted({number[other] for other in needs(item) if other in number}) for item in items]
     if all(not row or row[-1] <= k for k, row in enumerate(edges)):
         return [[item] for item in items]
+    with suppress(CycleError):  # SciPy is needed only for cycles, and takes longer to start than this does to finish.
+        apart = {k: [other for other in row if other != k] for k, row in enumerate(edges)}
+        return [[items[k]] for k in TopologicalSorter(apart).static_order()]
     starts = np.cumsum([0, *map(len, edges)])
     graph = csr_array((np.ones(starts[-1]), [k for row in edges for k in row], starts), shape=(len(items),) * 2)
     group_of = connected_components(graph, connection="strong")[1].tolist()

@@ -10,6 +10,7 @@ from bayesd.errors import InputError
 from bayesd.methods.convergence import Convergence
 from bayesd.methods.job import Job, Outcome
 from bayesd.methods.scouting import MISSED_MODE, missed_a_mode
+from bayesd.progress import Progress
 
 
 class Nuts:
@@ -29,12 +30,16 @@ class Nuts:
         if error := self.target.explain_failure(rng):
             raise error
 
+    def _monitor(self, progress: Progress) -> None:
+        self.job.monitor(progress)
+        self.target.use_idle_cores()
+
     def run(self) -> Outcome:
         job, started = self.job, time.monotonic()
         convergence = Convergence(job, self.target.variables)
         try:
             run = sample(
-                self.target, job.settings, convergence.judge, job.monitor, job.deadline, job.max_draws, job.replay
+                self.target, job.settings, convergence.judge, self._monitor, job.deadline, job.max_draws, job.replay
             )
         except InputError as error:
             raise (self.target.explain_failure(job.rng(2)) or error) from None

@@ -27,20 +27,22 @@ class Inliner:
             lowered = [replace(define, value=self(define.value)) for array in group for define in writers[array]]
             self.defines += lowered
             if not any(group[0] in define.reads for define in lowered):
-                for define in lowered:
-                    self._offer(define, alone=len(lowered) == 1 and define.array not in opaque)
+                self._offer(lowered, complete=group[0] not in opaque)
 
-    def _offer(self, define: Define, alone: bool) -> None:
-        if define.shared or define.when is not TRUE or define.value.size > LARGEST_INLINED:
+    def _offer(self, defines: Sequence[Define], complete: bool) -> None:
+        """All the definitions of one array, and whether nothing else writes to it."""
+        small = [d for d in defines if not d.shared and d.when is TRUE and d.value.size <= LARGEST_INLINED]
+        self._single.update({define.target: define.value for define in small if not define.loops})
+        define = next((define for define in small if define.loops), None)
+        if define is None or not complete:
             return
-        if not define.loops:
-            self._single[define.target] = define.value
-        elif alone:
-            # Each loop variable must be readable from one index, as `t` is from `mu[t + 1]`.
-            gaps = [(axis, v, (at - v).number) for v in define.loops for axis, at in enumerate(define.target.args)]
-            found = {v: (axis, v, gap) for axis, v, gap in gaps if gap is not None}
-            if len(found) == len(define.loops):
-                self._general[define.array] = define, list(found.values())
+        # Each loop variable must be readable from one index, as `t` is from `mu[t + 1]`.
+        gaps = [(axis, v, (at - v).number) for v in define.loops for axis, at in enumerate(define.target.args)]
+        found = {v: (axis, v, gap) for axis, v, gap in gaps if gap is not None}
+        if len(found) == len(define.loops):
+            self._general[define.array] = define, list(found.values())
+            if any(self._expand(other.target) is not other.value for other in defines if other is not define):
+                del self._general[define.array]
 
     def __call__(self, root: Expr) -> Expr:
         return transform(root, self._expand, lambda expr: expr.reads)

@@ -1,6 +1,6 @@
 """A lowered template, and how the user's new rows become its program's new data."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,6 @@ class TemplateSource(Source):
     observed: str  # The input that is modelled.
     is_series: bool
     fixed_labels: str | None = None  # A column that can take no new label.
-    details: dict[str, Any] = field(default_factory=dict)  # Results that are not random.
 
     def _columns(self, name: str) -> list[str]:
         own = self.inputs[name]
