@@ -101,7 +101,7 @@ def _hierarchical(model: Model) -> list[str]:
 
 class _Prior(Model):
     @property
-    def sampled(self) -> list[Latent]:  # type: ignore[override]
+    def sampled(self) -> list[Latent]:
         discrete = {latent.array for latent in self.latents if not latent.source.support.continuous}
         writes = [*self.defines, *self.latents]
         return [latent for latent in self.latents if discrete.isdisjoint(upstream([latent.array], writes))]

@@ -24,7 +24,7 @@ class AbcSettings(BaseModel):
         description="The variables to infer. Left out, all but discrete ones and noise about as long as the data.",
     )
     particles: int = Field(default=1000, ge=200, le=100_000, description="Kept in each independent run.")
-    max_simulations: int = Field(default=4_000_000, ge=1000, le=10**10, description="Data sets, over all the runs.")
+    max_simulations: int = Field(default=10_000_000, ge=1000, le=10**10, description="Data sets, over all the runs.")
     tolerance: float | None = Field(
         default=None,
         ge=0,

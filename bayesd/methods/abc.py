@@ -22,6 +22,8 @@ from bayesd.settings import AbcSettings
 
 FIRST_EFFORT = 4  # Simulations for each kept particle.
 EFFORT_GROWTH = 4
+AMPLE_EFFORT = 128  # From here, runs that disagree trade half their effort for twice the particles.
+MOST_GROWTH = 4
 BATCH_VALUES = 2**20
 STALLED = 0.85  # Misses that shrink less than this in a generation need more effort.
 SETTLED, UNSETTLED = 0.05, 0.15  # How much the posterior's width may fall when the effort grows.
@@ -92,13 +94,17 @@ class Abc(Continuous):
         effort, history = FIRST_EFFORT, self._history
         while True:
             history.append(self._generation(effort))
-            if self._is_close_enough() and not self._disagreements():
+            agreed, spent = not self._disagreements(), effort * self._particles
+            if agreed and self._is_close_enough():
                 return
             if len(history) > 1 and history[-1].closing(history[-2]) > STALLED:
                 effort *= EFFORT_GROWTH
-            effort = min(effort, (self._settings.max_simulations - self._simulations) // self._particles // self._runs)
-            if effort < history[-1].effort:
+            affordable = (self._settings.max_simulations - self._simulations) // self._runs
+            if affordable < spent:
                 return
+            effort = min(effort, affordable // self._particles)
+            if not agreed and effort >= AMPLE_EFFORT and self._particles < MOST_GROWTH * self._settings.particles:
+                self._particles, effort = 2 * self._particles, effort // 2
 
     def _narrowing(self) -> float:
         """Since the effort was at most half as great, or else over the last generation."""

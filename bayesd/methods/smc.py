@@ -28,6 +28,8 @@ PARTICLE_VALUES = 2**23  # In one run.
 ATTEMPTS = 4
 PRIOR_DRAWS = 1000
 CLIMBERS = 16
+EXTREMES = (0.01, 0.99)
+UNSETTLED = "The particles were still drifting at the end, so they may cover only part of the posterior. Try `nuts`."
 WIDEST_EVIDENCE = 0.3  # The sd of the log evidence among runs that agree.
 
 
@@ -69,16 +71,24 @@ class Smc(Continuous):
         self._clock.report(Progress("warmup", 0.0))
         reference = self._reference()
         particles = max(job.draws, FEWEST_PARTICLES, PARTICLES_A_DIMENSION * target.dimension)
-        for attempt in range(ATTEMPTS):
+        if target.tunable:  # Strong data make the non-centred form, which suits the prior, hard.
+            pilot = self._temper(reference, particles, 0).particles.points
+            pilot[:] = target.retune(pilot, self._rng)  # In place, since they are the answer if time runs out.
+            reference = reference.covering(np.quantile(pilot, EXTREMES, axis=0))
+            self._chains.bind()
+        for _ in range(ATTEMPTS):
             self._best = best = self._attempt(reference, particles)
-            if not best.problems or RUNAWAY in best.problems or 2 * particles > self._most:
+            if not best.problems or best.problems[0] in (RUNAWAY, UNSETTLED) or 2 * particles > self._most:
                 return
-            pooled = best.points.reshape(-1, target.dimension)
-            if target.tunable and not attempt:  # Strong data make the non-centred form, which suits the prior, hard.
-                pooled = target.retune(pooled, self._rng)
-                self._chains.bind()
-                self._best = best._replace(points=pooled.reshape(best.points.shape))
-            reference, particles = reference.covering(np.quantile(pooled, [0.01, 0.99], axis=0)), 2 * particles
+            reference, particles = reference.covering(np.quantile(best.points, EXTREMES, axis=(0, 1))), 2 * particles
+
+    def _temper(self, reference: Reference, particles: int, done: int) -> Tempering:
+        run = Tempering(self._chains.evaluate, reference, particles, self._rng)
+        self._furthest = self._furthest or run
+        while not run.finished:
+            self._clock.report(Progress("sampling", (done + run.power**0.25) / run_count(self.job)))
+            run.advance()
+        return run
 
     def _reference(self) -> Reference:
         target, rng, chains = self.target, self._rng, self._chains
@@ -104,16 +114,11 @@ class Smc(Continuous):
         job, count = self.job, run_count(self.job)
         finals, estimates, problems = [], [], []
         for done in range(count):
-            run = Tempering(self._chains.evaluate, reference, particles, self._rng)
-            self._furthest = self._furthest or run
-            while not run.finished:
-                self._clock.report(Progress("sampling", (done + run.power**0.25) / count))
-                run.advance()
-            run.move()
+            run = self._temper(reference, particles, done)
             if run.power < 1:
                 problems = [f"Tempering did not reach the posterior in {run.stages:,} stages. Try narrower priors."]
-            elif job.model.improper_priors and not problems and run.keeps_spreading():
-                problems = [RUNAWAY]
+            elif not problems and not run.settle(thorough=run.lag() > WIDEST_EVIDENCE):
+                problems = [RUNAWAY if job.model.improper_priors else UNSETTLED]
             finals.append(run.particles.points)
             estimates.append(run.evidence())
         points, (logs, variances) = np.array(finals), np.array(estimates).T
@@ -123,8 +128,9 @@ class Smc(Continuous):
         if not problems and not logs.std(ddof=1) < WIDEST_EVIDENCE:
             problems = [f"The runs' log evidence ranges from {logs.min():.2f} to {logs.max():.2f}. {advice}"]
         error = math.sqrt(max(logs.var(ddof=1), variances.mean()) / count)
-        finite = math.isfinite(logs.mean() + error) and RUNAWAY not in problems
-        evidence = Estimate(*((float(logs.mean()), error) if finite else (None, None)), not problems, [], self.name)
+        evidence = Estimate(None, None, False, [], self.name)
+        if math.isfinite(logs.mean() + error) and RUNAWAY not in problems:
+            evidence = Estimate(float(logs.mean()), error, not problems, [], self.name)
         note = f"SMC made {count} independent runs of {particles:,} particles, the last in {run.stages} stages."
         return Attempt(points, evidence, problems, [note])
 

@@ -44,7 +44,7 @@ def test_normal_mean_however_it_is_simulated(code, data):
 
 def test_mean_and_sd_under_wide_priors():
     code = "y ~ normal(mu, s); mu ~ normal(0, 100); s ~ uniform(0, 50)"
-    posterior = abc(code, {"y": Y}, summaries={"m": "mean(y)", "s": "log(sd(y))"})
+    posterior = abc(code, {"y": Y}, summaries={"m": "mean(y)", "s": "log(sd(y))"}, max_simulations=1_500_000)
     squares = 12 * Y.var()
     assert_moments(posterior, "s", *quadrature(lambda s: -11 * np.log(s) - squares / (2 * s * s), 0, 50)[:2])
 

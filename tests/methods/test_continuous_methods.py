@@ -66,6 +66,21 @@ def test_step_at_an_unknown_threshold(method):
     assert_moments(posterior, "c", mean, sd)
 
 
+def test_smc_reaches_the_tail_of_a_hierarchy_with_strong_data():
+    y = np.array([2.8, 0.8, -7.3, 4.7, -1.1, 6.1])
+    posterior = fit_by("smc", "y ~ normal(a, 0.01); a[1:6] ~ normal(0, tau); tau ~ gamma(4, 1)", {"y": y})
+    mean, sd, evidence = quadrature(
+        lambda t: stats.gamma.logpdf(t, 4) + stats.norm.logpdf(y[:, None], 0, np.hypot(0.01, t)).sum(0), 0, 40
+    )
+    assert_moments(posterior, "tau", mean, sd)
+    assert_own_evidence(posterior, evidence)
+
+
+def test_metropolis_reports_chains_in_separate_modes():
+    posterior = fit_by("metropolis", "y ~ normal(t^2, 0.02); t ~ normal(0, 1)", {"y": 0.5}, chains=12, draws=300)
+    assert posterior.report.diagnostics.max_rhat > 1.1
+
+
 def test_smc_weighs_distant_modes():
     posterior = fit_by("smc", *TWO_MODES)
     mean, sd, evidence = quadrature(lambda t: stats.norm.logpdf(25, t * t, 0.2) + stats.norm.logpdf(t, 1.5, 3), -6, 6)

@@ -13,12 +13,13 @@ from bayesd.arrays import Floats
 from bayesd.engines import basins
 from bayesd.engines.metropolis.walkers import Walkers
 from bayesd.engines.moves.mixture import fit_mixture
+from bayesd.engines.moves.weights import possible
 from bayesd.engines.target import Target
 from bayesd.errors import InputError
 from bayesd.progress import Progress
 
 START_SPREADS = (1.0, 0.5, 0.1, 2.0, 0.01, 4.0, 0.0, 10.0, 30.0, 100.0)
-START_CANDIDATES = 8
+MOST_CANDIDATES, START_COST = 512, 1e7  # The cost is in vector operations.
 STEP = 2.3  # The best length for a step along an axis, in standard deviations.
 FEWEST_WINDOWS, MOST_WINDOWS = 3, 16
 LARGEST_ROTATED = 100  # Dimensions. Past this the axes stay the coordinates, and there are no leaps.
@@ -28,14 +29,15 @@ MOST_SWEEPS_A_DRAW = 64
 
 
 def find_starts(target: Target, count: int, rng: np.random.Generator) -> Floats:
-    """Each chain takes the best of a few points of its own, so the chains stay independent."""
+    """Each chain takes the best of some points of its own, so the chains stay independent."""
     starts, heights = np.zeros((count, target.dimension)), np.full(count, -np.inf)
+    candidates = int(np.clip(START_COST / (target.cost + 100 * target.dimension), 2, MOST_CANDIDATES))
     for spread in START_SPREADS:
-        for _ in range(START_CANDIDATES):
-            points = target.starts(rng, count, spread)
-            found = target.evaluate(points)[0]
-            better = np.isfinite(found) & (found > heights)
-            starts[better], heights[better] = points[better], found[better]
+        points = target.starts(rng, count * candidates, spread)
+        found = possible(target.evaluate(points)[0])
+        best = found.reshape(count, candidates).argmax(axis=1) + candidates * np.arange(count)
+        better = found[best] > heights
+        starts[better], heights[better] = points[best[better]], found[best[better]]
         if np.isfinite(heights).all():
             return starts
     if np.isinf(heights).all():
@@ -70,7 +72,7 @@ class Tuning:
             elif self._learn_axes(rescue=index >= FEWEST_WINDOWS - 1) and index >= FEWEST_WINDOWS - 1:
                 break
         if not self._has_run_away():
-            self._try_leaps()
+            self._choose_moves()
         if self._left:
             walkers.run(1, self._left * dimension, 0.02)
 
@@ -89,8 +91,7 @@ class Tuning:
         walkers = self.walkers
         reach = np.abs(walkers.points).max(axis=0)
         if self._rotates and reach.max() < 1e100:
-            units = np.abs(walkers.axes).max(axis=0)
-            errors = np.spacing(reach) / units @ np.abs(np.linalg.pinv(walkers.axes / units, rcond=1e-30))
+            errors = np.abs(self._whitened(np.diag(np.spacing(reach)))).sum(axis=0)
             self.ran_away = not (errors < 0.1 * np.median(walkers.lengths, axis=0)).all()
         self.ran_away |= not reach.max() < 1e100
         return self.ran_away
@@ -127,9 +128,8 @@ class Tuning:
         # In units of the steps, each chain's draws have unit variance once the axes are right.
         lengths = np.exp(np.log(walkers.lengths).mean(axis=0)) / STEP
         axes = lengths[:, None] * walkers.axes
-        units = np.abs(axes).max(axis=0)
         offsets = (walkers.recorded - walkers.recorded.mean(axis=1, keepdims=True)).reshape(-1, walkers.dimension)
-        whitened = offsets / units @ np.linalg.pinv(axes / units, rcond=1e-30)
+        whitened = self._whitened(offsets) / lengths
         _, spreads, directions = np.linalg.svd(whitened / math.sqrt(len(whitened)), full_matrices=False)
         if len(spreads) < walkers.dimension:
             return False
@@ -137,13 +137,27 @@ class Tuning:
         walkers.axes, walkers.lengths[:] = (spreads[:, None] * directions) @ axes, STEP
         return settled and spreads.max() < 3
 
-    def _try_leaps(self) -> None:
+    def _choose_moves(self) -> None:
+        """Chains in separate modes suggest others that none has found. Leaps between them would hide that."""
+        walkers, before = self.walkers, self.walkers.points.copy()
+        apart = self._rotates and walkers.recorded.shape[1] > 1 and basins.apart(self._whitened(walkers.recorded))
+        self._time_mixing(self._rotates)
+        if apart and self._whitened(walkers.recorded).std(axis=(0, 1)).max() > basins.SEPARATION / 2:
+            walkers.place(before)
+            walkers.leap_share = 0.0
+            self._time_mixing(leaps=False)
+
+    def _whitened(self, points: Floats) -> Floats:
+        units = np.abs(self.walkers.axes).max(axis=0)
+        return np.asarray(points / units @ np.linalg.pinv(self.walkers.axes / units, rcond=1e-30))
+
+    def _time_mixing(self, leaps: bool) -> None:
         """Refit the mixture to ever better draws, until they are enough to tell how quickly the chains mix."""
         walkers, dimension = self.walkers, self.walkers.dimension
         thin, most = dimension, MOST_SWEEPS_A_DRAW * dimension
         for trial in range(TRIALS):
             walkers.clock.progress = Progress("warmup", 0.5 + 0.5 * trial / TRIALS)
-            if self._rotates and walkers.recorded.shape[1] >= 20:
+            if leaps and walkers.recorded.shape[1] >= 20:
                 walkers.mixture = fit_mixture(walkers.recorded.reshape(-1, dimension))
                 walkers.leap_share = walkers.leap_share or 0.5
             if not self._draw(max(TRIAL_DRAWS, 10 * min(dimension, LARGEST_ROTATED)), thin, 0.05):

@@ -23,7 +23,7 @@ class Walkers:
         self.mixture = mixture_of(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1)))  # Unused until there are leaps.
         self.leap_share = 0.0
         self.leap_acceptance = 0.0  # In the last run.
-        self.recorded = np.empty((self.count, 0, self.dimension))  # By the last run, even if time cut it short.
+        self.recorded: Floats = np.empty((self.count, 0, self.dimension))  # By the last run, even if cut short.
         self.recorded_heights = np.empty((self.count, 0))
         self._next_axis = 0
         self.place(points)
@@ -59,7 +59,9 @@ class Walkers:
     def _plan(self, steps: int) -> tuple[Integers, Floats, Floats, Floats]:
         rng, shape = self.rng, (steps, self.count)
         leaping = rng.random(steps) < self.leap_share
-        moves = np.where(leaping, -np.cumsum(leaping), (self._next_axis + np.cumsum(~leaping)) % self.dimension)
+        moves = np.where(
+            leaping, -np.cumsum(leaping, dtype=np.int64), (self._next_axis + np.cumsum(~leaping)) % self.dimension
+        )
         leaps = int(leaping.sum())
         self._next_axis += steps - leaps
         noise = np.copysign(HUMP, rng.random(shape) - 0.5) + math.sqrt(1 - HUMP**2) * rng.standard_normal(shape)

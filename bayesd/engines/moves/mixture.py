@@ -72,8 +72,8 @@ def log_part(mixture: NativeMixture, component: int, points: Floats, row: int) -
         for k in range(dimension):
             whitened += whiteners[component, axis, k] * (points[row, k] - centres[component, k])
         squares += whitened * whitened
-    peak: float = log_peaks[component]
-    return peak - 0.5 * (freedom + dimension) * math.log(1 + squares / freedom)
+    part: float = log_peaks[component] - 0.5 * (freedom + dimension) * math.log(1 + squares / freedom)
+    return part
 
 
 @jit()
@@ -104,7 +104,7 @@ class Cluster:
         units = np.fmax(np.abs(offsets).max(axis=0), 1e-14 * np.abs(self.centre) + 1e-150)
         self.standardised = offsets / units
         # A QR factor keeps correlations that a covariance matrix would round to 1.
-        factor = np.linalg.qr(np.vstack([self.standardised, 1e-11 * np.eye(len(units))]), mode="r")
+        factor = np.asarray(np.linalg.qr(np.vstack([self.standardised, 1e-11 * np.eye(len(units))]), mode="r"))
         _, lengths, self.directions = np.linalg.svd(factor / math.sqrt(len(points)))
         self.axes: Floats = lengths[:, None] * self.directions * units
         self.score = len(points) * (math.log(len(points)) - float(np.log(lengths).sum() + np.log(units).sum()))

@@ -53,5 +53,5 @@ def next_proposal(points: Floats) -> Mixture:
     """Wider than the last generation, to keep the weights even. Width costs more in more dimensions."""
     fitted, whole = fit_mixture(points), Cluster(points)
     shares = np.append((1 - DEFENCE) * fitted.shares, DEFENCE)
-    axes = (1.05 + 0.8 / points.shape[1]) * np.concatenate([fitted.axes, whole.axes[None]])
+    axes = (1.05 + 0.8 / points.shape[1]) * np.concatenate([fitted.axes, 1.3 * whole.axes[None]])
     return mixture_of(shares, np.vstack([fitted.centres, whole.centre]), axes)

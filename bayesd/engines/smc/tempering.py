@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from bayesd.arrays import Flags, Floats, Integers
 from bayesd.engines.moves.mixture import Cluster, Mixture, fit_mixture, log_totals
@@ -30,7 +30,9 @@ FLIGHT_ACCEPT, WALK_ACCEPT = 0.7, 0.3
 SHORTEST_STEP = 0.1  # Of the first. Below it the gradient misleads, as at jumps, and flights become a random walk.
 RENEWAL = 1.5  # How far the particles move at each stage, in squared distances between independent draws.
 LEAST_OVERLAP = 0.05
-SPREADING, SPREAD_ROUNDS, MOST_SPREAD_ROUNDS = 1.5, 3, 2
+SETTLING_MOVES = (2, 4, 8, 16, 32)
+LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+FALSE_ALARM = 0.01
 
 
 class Particles(NamedTuple):
@@ -105,21 +107,28 @@ class Tempering:
                 if moved > RENEWAL:
                     break
 
-    def keeps_spreading(self) -> bool:
-        """Whether moves at full power widen the particles without end, as they do when the posterior is improper."""
-        for _ in range(MOST_SPREAD_ROUNDS):
+    def settle(self, thorough: bool) -> bool:
+        """Move at full power, in ever longer rounds, until a round changes nothing. Returns whether one did.
+
+        All runs can lag behind the posterior in the same way, so their agreement does not show this.
+        """
+        for moves in SETTLING_MOVES[2 * thorough :]:
             axes = Cluster(self.particles.points).axes
             units = np.abs(axes).max(axis=0)
-            whitener = np.linalg.pinv(axes / units, rcond=1e-30) / units[:, None]
-            before = self._widths(whitener)
-            for _ in range(SPREAD_ROUNDS):
+            views = np.hstack([np.linalg.pinv(axes / units, rcond=1e-30), np.eye(len(units))]) / units[:, None]
+            before = self.particles.points @ views
+            for _ in range(moves):
                 self.move()
-            if (self._widths(whitener) < SPREADING * before).all():
-                return False
-        return True
+            # The share of particles below each earlier quantile is blind to scale, and to gaps between modes.
+            shares = (self.particles.points @ views < np.quantile(before, LEVELS, axis=0)[:, None]).mean(axis=1)
+            errors = np.sqrt(2 * LEVELS * (1 - LEVELS) / self._count)
+            if (np.abs(shares.T - LEVELS) < -ndtri(FALSE_ALARM / shares.size) * errors).all():
+                return True
+        return False
 
-    def _widths(self, whitener: Floats) -> Floats:
-        return np.asarray(np.ptp(np.quantile(self.particles.points @ whitener, [0.1, 0.9], axis=0), axis=0))
+    def lag(self) -> float:
+        """The gap in nats between the two estimates of the evidence, which opens if the particles fall behind."""
+        return abs(self.evidence()[0] - self.log_evidence) - 3 * math.sqrt(self.variance)
 
     def evidence(self) -> tuple[float, float]:
         """The log evidence and its variance: by a bridge to the mixture (Meng and Wong 1996), if the two overlap.
