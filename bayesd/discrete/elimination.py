@@ -13,13 +13,15 @@ from bayesd.arrays import Floats, Integers
 from bayesd.discrete.domains import Domain
 from bayesd.discrete.factors import Numbering, look_up
 from bayesd.discrete.potentials import Potentials
-from bayesd.discrete.segments import possible
+from bayesd.discrete.segments import guard, possible
 from bayesd.discrete.trellis import Trellis
+from bayesd.distributions.support import INF
 from bayesd.distributions.tails import log_add_all
 from bayesd.errors import InputError, Place
 from bayesd.ir.expr import Array, Expr, index, lift
 from bayesd.ir.functions import log_sum_exp, where
 from bayesd.ir.statements import Define, Score
+from bayesd.ir.traverse import transform
 from bayesd.jit import jit
 
 WRITTEN_OUT = 8  # Up to so many combinations are written one by one, which turns their indexes into constants.
@@ -51,9 +53,11 @@ class Elimination:
         return [(lift(k), ()) for k in range(self.trellis.states)] if self._written_out else [(state, (state,))]
 
     def _sum(self, weight: Callable[[Expr], Expr]) -> Expr:
-        if not self._written_out:
-            return log_sum_exp(self.trellis.states, weight)
-        return log_add_all([weight(state) for state, _ in self._each_state()])
+        if self._written_out:
+            value = log_add_all([weight(state) for state, _ in self._each_state()])
+        else:
+            value = log_sum_exp(self.trellis.states, weight)
+        return transform(value, lambda e: guard(e) if e.op == "lt" and e.args[1] is INF else e, lambda e: e.reads)
 
     def _arriving(self, node: Expr, state: Expr, before: Expr) -> Expr:
         return possible(self.filtered[node - 1, before] + self.potentials.link(node, before, state))
@@ -91,7 +95,7 @@ class Elimination:
         states = sample_backwards(filtered, links, trellis.follows, rng.random((trellis.nodes, draws)))
         if (states < 0).any():
             raise InputError(f"No values of {listed(list(self.numbering.numbers))} could give these data.", self.place)
-        digits, found = trellis.digits()[trellis.digit[:, None], states[trellis.node]], {}
+        digits, found = trellis.digits[trellis.digit[:, None], states[trellis.node]], {}
         for array, numbers in self.numbering.numbers.items():
             domain, values = self.domains[array], np.full((array.size, draws), np.nan)
             values[numbers >= 0] = domain.values(domain.lower + digits[numbers[numbers >= 0]])

@@ -9,6 +9,7 @@ from scipy.sparse import coo_array, csr_array
 from bayesd.arrays import Integers
 from bayesd.discrete.conditioning import Conditioned
 from bayesd.discrete.factors import Expander, downstream, make_factor, slots_of
+from bayesd.distributions.support import INF, NEG_INF
 from bayesd.ir.algebra import factors
 from bayesd.ir.evaluate import Frame
 from bayesd.ir.expr import BINDERS, TRUE, ZERO, Array, Expr, extent
@@ -19,6 +20,7 @@ from bayesd.rewrite.rules import simplify
 
 MOST_PARTNERS = 8
 FEW_ELEMENTS = 3
+LARGEST_BLOCK = 64
 FEWEST_COLOURED = 12
 MOST_NEIGHBOURS = 64  # Terms that read one element, times the elements that each reads, on average.
 
@@ -59,6 +61,16 @@ def find_partners(given: Conditioned, coordinates: Coordinates) -> tuple[csr_arr
     if not found.nnz and shape[0] <= FEW_ELEMENTS and shape[1] <= MOST_PARTNERS:
         return csr_array(np.ones(shape)), False
     return found, True
+
+
+def find_block(given: Conditioned, coordinates: Coordinates) -> Integers:
+    """The coordinates of unbounded parameters, in which the density is likeliest to be normal, if they are few."""
+    places, block = coordinates.scalar_places(), [np.empty(0, np.int64)]
+    for latent in given.model.sampled:
+        support = latent.source.support
+        if support.kind == "interval" and support.lower is NEG_INF and support.upper is INF:
+            block.append(places[latent.array][Frame().instances(latent.loops, latent.when).offsets(latent.target)])
+    return np.concatenate(block if sum(map(len, block)) <= LARGEST_BLOCK else block[:1])
 
 
 def _switched(

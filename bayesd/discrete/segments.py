@@ -14,8 +14,8 @@ from bayesd.discrete.factors import look_up, settle
 from bayesd.distributions.support import NEG_INF
 from bayesd.ir.algebra import summands
 from bayesd.ir.evaluate import tabulate
-from bayesd.ir.expr import ZERO, Expr, extent, lift
-from bayesd.ir.functions import add_all, where
+from bayesd.ir.expr import ZERO, Expr, extent, lift, node
+from bayesd.ir.functions import add_all, equal, where
 from bayesd.ir.tensor import Tensor, cumsum
 from bayesd.ir.traverse import postorder, replace, substitute
 
@@ -24,7 +24,12 @@ MOST_CUTS = 4
 
 def possible(log_density: Expr) -> Expr:
     """An undefined density counts as zero, and a state with zero density sends back no gradient, not even NaN."""
-    return where(log_density > NEG_INF, log_density, NEG_INF)
+    return where(guard(log_density > NEG_INF), log_density, NEG_INF)
+
+
+def guard(condition: Expr) -> Expr:
+    """Marked, so that it is not taken for a jump in the user's density."""
+    return condition if condition.known else node("required", (condition,))
 
 
 def by_segments(term: Expr, row: Expr, state: Expr) -> Expr | None:
@@ -90,5 +95,5 @@ def _between(term: Expr, row: Expr, starts: Integers, ends: Integers, state: Exp
     if not starts.any() or (ends == rows).all():
         return span(possible(term), backwards=bool(starts.any()))
     # An impossible row before the segment would turn the difference to NaN, so those rows are counted apart.
-    finite = term > NEG_INF
-    return where(span(~finite) > 0, NEG_INF, span(where(finite, term, 0)))
+    finite = guard(term > NEG_INF)
+    return where(equal(span(where(finite, 0, 1)), 0), span(where(finite, term, 0)), NEG_INF)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from bayesd.discrete.factors import (
     slots_of,
 )
 from bayesd.discrete.potentials import Potentials
+from bayesd.discrete.recovery import recover
 from bayesd.discrete.trellis import arrange
 from bayesd.ir.expr import Array, data, extent
 from bayesd.ir.functions import equal
@@ -31,8 +32,7 @@ from bayesd.ir.statements import Score, upstream
 from bayesd.language.model import Latent, Model, Observation
 
 # Summing is worth so many terms in all, or so many for each row of data. Past that, Gibbs steps are quicker.
-WORK, WORK_PER_ROW = 200_000, 200
-VALUES_AT_ONCE = 1 << 19
+WORK, WORK_PER_ROW = 100_000, 200
 
 
 @dataclass(frozen=True)
@@ -51,22 +51,11 @@ class Summed:
         """What was summed out."""
         return [array for elimination in self.eliminations for array in elimination.numbering.numbers]
 
-    @cached_property
-    def _tables(self) -> Forward:
-        defines = [d for d in self.model.defines if all(d.array is not e.filtered for e in self.eliminations)]
-        new = [define for e in self.eliminations for define in (*e.forward_pass(), *e.link_table())]
-        inputs = list(dict.fromkeys(latent.array for latent in self.model.latents))
-        return Forward(defines + new, list(dict.fromkeys(define.array for define in new)), inputs)
-
     def recover(
         self, variables: Mapping[Array, Floats], draws: int, rng: np.random.Generator
     ) -> Iterator[tuple[slice, dict[Array, Floats]]]:
         """Exact draws of what was summed out, given draws of the reduced model's variables, a few at a time."""
-        step = max(VALUES_AT_ONCE // sum(e.potentials.work for e in self.eliminations) // 4, 1) * 4
-        for start in range(0, draws, step):
-            part = slice(start, min(start + step, draws))
-            tables = self._tables({a: variables[a][..., part] for a in self._tables.inputs}, part.stop - start)
-            yield part, {array: x for e in self.eliminations for array, x in e.draw(tables, rng).items()}
+        return recover(self.model, self.eliminations, variables, draws, rng)
 
 
 def sum_out(model: Model) -> Summed | None:
@@ -87,7 +76,8 @@ class _Search:
         self.expand = Expander(model.defines, model.latents, self.arrays)
         reach = downstream(self.arrays, model.defines)
         own: list[Term] = [latent for latent in model.sampled if latent.array in self.arrays]
-        others = [term for term in (*model.observations, *model.likelihood_terms) if term.reads & reach]
+        likelihood: list[Term] = [*model.observations, *model.likelihood_terms]
+        others = [term for term in likelihood if term.reads & reach]
         self.values = {term: self.expand(log_density(term)) for term in (*own, *others)}
         self.given = {array: self._given(array) for array in self.arrays}
 

@@ -15,7 +15,7 @@ from bayesd.compiler.hoisting import hoist
 from bayesd.compiler.kernel import Kernel
 from bayesd.discrete.conditioning import Conditioned
 from bayesd.discrete.elimination import listed
-from bayesd.discrete.neighbours import colour, find_partners
+from bayesd.discrete.neighbours import colour, find_block, find_partners
 from bayesd.engines.gibbs.machine import evaluate
 from bayesd.engines.gibbs.state import Density, Structure
 from bayesd.errors import InputError
@@ -129,9 +129,10 @@ class GibbsTarget(JointDensity):
             self._kernel = kernel = Kernel(forward_program(steps, inputs, [colouring.terms]))
             lanes = kernel[coordinates.position], kernel[given.codes], kernel[colouring.terms], np.empty((0, LANES))
             self.term_density = Density(kernel.address, kernel.state, *lanes)
+        block = find_block(given, coordinates)
         singly = np.flatnonzero((colours.sum(axis=0) == 0) | (np.diff(partners.indptr) > 0))
         self.structure = Structure(
-            given.lower, given.upper, singly, *_rows(partners), owned, *_rows(colours), *_rows(reading)
+            given.lower, given.upper, singly, *_rows(partners), owned, *_rows(colours), *_rows(reading), block
         )
 
     def retune(self, points: Floats, rng: np.random.Generator) -> Floats:

@@ -8,6 +8,7 @@ of its elements as digits. A mixture has one node in each unit, and a Markov cha
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -32,7 +33,7 @@ class Trellis:
     def nodes(self) -> int:
         return int(self.sizes.shape[1])
 
-    @property
+    @cached_property
     def radices(self) -> list[int]:
         return [int(size) for size in self.sizes.max(axis=1)]
 
@@ -44,7 +45,7 @@ class Trellis:
     def chained(self) -> bool:
         return self.last.size < self.nodes
 
-    @property
+    @cached_property
     def follows(self) -> Integers:
         """1 for a node that has another before it in its unit."""
         flags = np.ones(self.nodes, np.int64)
@@ -56,12 +57,13 @@ class Trellis:
         """The combinations that are weighed at each node."""
         return self.states**2 if self.chained else self.states
 
+    @cached_property
     def digits(self) -> Integers:
         """(digits, states)"""
         return np.indices(self.radices).reshape(len(self.radices), -1)
 
     def digit_of(self, state: Expr, digit: int) -> Expr:
-        return look_up(self.digits()[digit], state)
+        return look_up(self.digits[digit], state)
 
 
 def arrange(factors: Sequence[Factor], sizes: Floats) -> Trellis | None:

@@ -121,6 +121,26 @@ def test_inclusion_indicators(code, off):
     assert_sampled_evidence(posterior, weights)
 
 
+def test_indicators_of_uncentred_predictors():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 3)) + np.array([200, -500, 100])
+    y = 0.8 * x[:, 0] + 0.6 * x[:, 1] + 150 + rng.normal(size=30)
+    code = "y ~ normal(a + X @ (g * b), 1); b[1:3] ~ normal(0, 2); a ~ normal(0, 1000); g[1:3] ~ bernoulli(0.5)"
+    posterior, patterns = by_gibbs(code, {"X": x, "y": y}), np.array(list(itertools.product((0, 1), repeat=3)))
+    weights = np.array(
+        [stats.multivariate_normal.logpdf(y, cov=np.eye(30) + 4 * (x * g) @ x.T + 1e6) for g in patterns]
+    )
+    assert any("redraw all coefficients" in note for note in posterior.report.notes)
+    for k in range(3):
+        assert_follows(posterior, f"g[{k + 1}]", patterns[:, k], weights)
+
+
+def test_chains_that_cannot_leave_their_start_are_not_reliable():
+    code = "a ~ poisson(8); b ~ poisson(8); y ~ binomial(2 * a + 3 * b, 1)"
+    source, job = job_for(code, {"y": 40}, init={"a": 8, "b": 8})
+    assert "never left" in fitting.run(source, job, gibbs.plan(job)).report.diagnostics.problems[0]
+
+
 def test_missing_counts_that_later_ones_depend_on():
     code = "for t in 2:7 { y[t] ~ poisson(a + 0.6 * y[t-1]) }; a ~ gamma(4, 2)"
     posterior = by_gibbs(code, {"y": [3, 5, None, None, 9, 4, 6]})

@@ -177,7 +177,7 @@ def test_the_sum_and_the_draws_match_enumeration(name):
     parts, settings, weights = enumerate_all(model, continuous, choices)
     assert target.evaluate(point)[0][0] == pytest.approx(logsumexp(weights), abs=1e-9)
 
-    count, chances = 4000, np.exp(weights - logsumexp(weights))
+    count, chances = 20_001, np.exp(weights - logsumexp(weights))
     repeated = {array: np.repeat(values, count, axis=-1) for array, values in continuous.items()}
     blocks = [block for _, block in summed.recover(repeated, count, rng)]
     arrays = [np.concatenate([block[part.variable.array] for block in blocks], axis=-1) for part in parts]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesd.arrays import LANES, Floats, Integers
+from bayesd.engines.gibbs.blocks import jump_with_block
 from bayesd.engines.gibbs.moves import fill_scales, fly, jump, refresh, sweep_colours
 from bayesd.engines.gibbs.state import Density, Lanes, Structure, Tuning
 from bayesd.engines.native.memory import call
@@ -58,6 +59,10 @@ def advance(
             first = structure.singly[move] if move < singles else int(rng.random() * elements)
             second = first if move < singles else (first + 1 + int(rng.random() * (elements - 1))) % elements
             calls += jump(density, structure, tuning, lanes, rng, gain, first, second)
+            cursor[MOVE] += 1
+            continue
+        if move < singles + pairs + tuning.block_moves:
+            calls += jump_with_block(density, structure, tuning, lanes, rng, int(rng.random() * elements))
             cursor[MOVE] += 1
             continue
         if len(structure.colours):

@@ -30,13 +30,13 @@ def assign(target: Floats, source: Floats) -> None:
 
 
 @internal
-def _chance(log_ratio: float) -> float:
+def chance_of(log_ratio: float) -> float:
     """Of acceptance. An undefined or infinite density is never accepted."""
     return math.exp(min(log_ratio, 0.0)) if log_ratio < math.inf else 0.0
 
 
 @internal
-def _keep(density: Density, lanes: Lanes, lane: int) -> None:
+def keep(density: Density, lanes: Lanes, lane: int) -> None:
     lanes.log_density[lane] = density.values[0, lane]
     for row in range(len(lanes.position)):
         lanes.position[row, lane], lanes.gradient[row, lane] = density.position[row, lane], density.gradient[row, lane]
@@ -49,7 +49,7 @@ def refresh(density: Density, lanes: Lanes) -> int:
     assign(density.codes, lanes.codes)
     call(density.address, density.state)
     for lane in range(LANES):
-        _keep(density, lanes, lane)
+        keep(density, lanes, lane)
     return 1
 
 
@@ -130,9 +130,9 @@ def fly(
     for lane in range(LANES):
         error = errors[lane] + lanes.log_density[lane] - density.values[0, lane]
         diverged[lane] += 0.0 if error < DIVERGENCE else 1.0
-        chance = _chance(-error)
+        chance = chance_of(-error)
         if rng.random() < chance:
-            _keep(density, lanes, lane)
+            keep(density, lanes, lane)
         flight[STEP] *= math.exp(gain * (chance - flight[ACCEPT]))
         flight[LENGTH] *= math.exp(0.5 * gain * chance * ((outward[lane] > 0) - UNTURNED))
     flight[STEP] = min(max(flight[STEP], 1e-100), 1.5)
@@ -142,7 +142,7 @@ def fly(
 
 
 @internal
-def _propose(structure: Structure, tuning: Tuning, element: int, code: float, rng: Generator) -> float:
+def propose(structure: Structure, tuning: Tuning, element: int, code: float, rng: Generator) -> float:
     """A symmetric proposal. One that would leave the range stays put."""
     lower, upper, choice = structure.lower[element], structure.upper[element], rng.random()
     if upper - lower < LEVELS or (choice < IDLE + LEAP and upper - lower < math.inf):
@@ -191,7 +191,7 @@ def jump(
     starts, calls, ratios = structure.partner_starts, 1, np.zeros(LANES)
     if first == second:
         for lane in range(LANES):
-            density.codes[first, lane] = _propose(structure, tuning, first, lanes.codes[first, lane], rng)
+            density.codes[first, lane] = propose(structure, tuning, first, lanes.codes[first, lane], rng)
     else:
         _propose_pair(density, structure, first, second, rng)
     call(density.address, density.state)
@@ -221,11 +221,11 @@ def jump(
         if gain > 0 and first == second:
             _learn_curvatures(density, structure, tuning, lanes, before, first, gain)
     for lane in range(LANES):
-        chance = _chance(ratios[lane] + density.values[0, lane] - lanes.log_density[lane])
+        chance = chance_of(ratios[lane] + density.values[0, lane] - lanes.log_density[lane])
         if gain > 0 and first == second and density.codes[first, lane] != lanes.codes[first, lane]:
             _adapt_stride(tuning, first, gain, chance)
         if rng.random() < chance:
-            _keep(density, lanes, lane)
+            keep(density, lanes, lane)
             lanes.codes[first, lane], lanes.codes[second, lane] = (
                 density.codes[first, lane],
                 density.codes[second, lane],
@@ -263,7 +263,7 @@ def sweep_colours(
         members = structure.colours[starts[colour] : starts[colour + 1]]
         for element in members:
             for lane in range(LANES):
-                terms.codes[element, lane] = _propose(structure, tuning, element, lanes.codes[element, lane], rng)
+                terms.codes[element, lane] = propose(structure, tuning, element, lanes.codes[element, lane], rng)
         call(terms.address, terms.state)
         for element in members:
             own = structure.terms[structure.term_starts[element] : structure.term_starts[element + 1]]
@@ -272,8 +272,8 @@ def sweep_colours(
                 for term in own:
                     ratio += terms.values[term, lane] - current[term, lane]
                 if gain > 0 and terms.codes[element, lane] != lanes.codes[element, lane]:
-                    _adapt_stride(tuning, element, gain, _chance(ratio))
-                if rng.random() < _chance(ratio):
+                    _adapt_stride(tuning, element, gain, chance_of(ratio))
+                if rng.random() < chance_of(ratio):
                     lanes.codes[element, lane] = terms.codes[element, lane]
                     for term in own:
                         current[term, lane] = terms.values[term, lane]

@@ -24,7 +24,10 @@ WINDOW_VALUES = 2**24
 LARGEST_DENSE = 100
 DEFAULT_ACCEPT = 0.85
 RESTARTS = 4
+BLOCK_MOVES = 6
+APART = 0.05  # The variance between chains, over that within them, that calls for block moves.
 PATIENCE = 6  # Doublings before a lack of progress counts, since discrete chains can be slow and still sound.
+SHORTENED = "A trajectory diverged, so the kept draws were started afresh with shorter steps."
 
 
 def sample(
@@ -45,6 +48,7 @@ def sample(
             sampler.collect(judge, max_draws)
     except OutOfTime:
         sampler.salvage()
+    sampler.check_movement()
     return Run(sampler.kept, sampler.divergences, sampler.problems, sampler.notes, clock.rounds, where_stopped(clock))
 
 
@@ -55,7 +59,9 @@ class _Sampler:
         self.dimension, elements = len(target.density.position), len(target.density.codes)
         self.count = -(-settings.chains // LANES) * LANES
         self.groups = _groups(self.count // LANES, self.dimension, elements)
-        self._place(target.starts(self.rng, self.count))
+        starts = target.starts(self.rng, self.count)
+        self._place(starts)
+        self._first_codes = starts[self.dimension :]
         self.tuning = _tuning(self.dimension, target.structure, settings.target_accept or DEFAULT_ACCEPT)
         self.record = _record(self.groups, self.count, 0, False)
         self.kept = self._window = np.empty((self.dimension + elements, settings.chains, 0))
@@ -126,6 +132,20 @@ class _Sampler:
         if travelling:
             tuning.flight[STEP] = max(tuning.flight[STEP], 0.1)
 
+    def _take_up_blocks(self) -> bool:
+        """If the cheap moves have left the chains apart, warm up again with block moves as well."""
+        block = self.target.structure.block
+        if self.tuning.block_moves or not block.size or basins.disagreement(self.kept[block]) < APART:
+            return False
+        fresh = _tuning(self.dimension, self.target.structure, self.settings.target_accept or DEFAULT_ACCEPT)
+        self.tuning = fresh._replace(block_moves=min(BLOCK_MOVES, len(fresh.strides)))
+        self.kept, self.divergences, self.warm = self.kept[:, :, :0], 0, False
+        self.notes.append(
+            "The chains mixed slowly, so they were started afresh with steps that redraw all coefficients."
+        )
+        self.warm_up()
+        return True
+
     def _take_record(self) -> None:
         record = self.record
         self.kept = np.concatenate([self.kept, record.points[:, :, : record.cursor[DRAW]]], axis=2)
@@ -134,15 +154,19 @@ class _Sampler:
 
     def collect(self, judge: Judge, max_draws: int) -> None:
         wanted = self.settings.draws or max(min(FIRST_DRAWS, max_draws), FEWEST_DRAWS)
-        restarts, disagreements = 0 if self.settings.target_accept else RESTARTS, list[float]()
+        restarts = most_restarts = 0 if self.settings.target_accept else RESTARTS
+        disagreements: list[float] = []
         while True:
             self._run(wanted - self.kept.shape[2], 0.0, self.kept.shape[2], wanted)
             self._take_record()
+            if self._take_up_blocks():
+                restarts = most_restarts
+                continue
             if self.divergences and restarts:
                 restarts -= 1
                 self.tuning.flight[STEP] /= 2
                 self.kept, self.divergences = self.kept[:, :, :0], 0
-                self.notes[:] = ["A trajectory diverged, so the kept draws were started afresh with shorter steps."]
+                self.notes += [] if SHORTENED in self.notes else [SHORTENED]
                 continue
             if self.settings.draws or self.divergences or wanted >= max_draws or judge(self.kept, bool(disagreements)):
                 return
@@ -155,6 +179,16 @@ class _Sampler:
                 )
                 return
             wanted = min(2 * wanted, max_draws)
+
+    def check_movement(self) -> None:
+        """Elements that stay still are settled by the data if chains came to them, but not if all began there."""
+        structure, first = self.target.structure, self._first_codes[:, :1]
+        still = (self._first_codes == first).all() and (self.kept[self.dimension :] == first[..., None]).all()
+        if still and np.count_nonzero(structure.lower < structure.upper) > 1:
+            self.problems.append(
+                "The discrete parameters never left the one setting that was found to start from. The data may allow"
+                " others that small steps cannot reach. Write any that the data determine as derived quantities."
+            )
 
     def salvage(self) -> None:
         """Make the best of the draws at hand when time has run out."""
@@ -177,7 +211,7 @@ def _groups(count: int, dimension: int, elements: int) -> Groups:
 def _tuning(dimension: int, structure: Structure, accept: float) -> Tuning:
     factor = np.eye(dimension if dimension <= LARGEST_DENSE else 0)
     strides, curvatures = np.ones(len(structure.lower)), np.ones((len(structure.partners), LEVELS))
-    return Tuning(np.ones(dimension), factor, np.array([0.1, 1.5, accept]), strides, curvatures)
+    return Tuning(np.ones(dimension), factor, np.array([0.1, 1.5, accept]), strides, 0, curvatures)
 
 
 def _record(groups: Groups, chains: int, draws: int, forces: bool) -> Record:
@@ -190,7 +224,7 @@ def precompile() -> None:
     """Compile the native loop, or load it from the disk cache, by asking it for no draws."""
     lanes, numbers, whole, groups = np.zeros((0, LANES)), np.zeros(0), np.zeros(0, np.int64), _groups(1, 0, 0)
     density = Density(0, 0, lanes, lanes, lanes, lanes)
-    structure = Structure(numbers, numbers, whole, whole, whole, False, whole, whole, whole, whole)
+    structure = Structure(numbers, numbers, whole, whole, whole, False, whole, whole, whole, whole, whole)
     tuning, record = _tuning(0, structure, DEFAULT_ACCEPT), _record(groups, LANES, 0, False)
     advance(density, density, structure, tuning, groups, record, np.random.default_rng(0), 0.0, 0)
     evaluate(density, lanes, numbers, np.zeros((0, 0)))

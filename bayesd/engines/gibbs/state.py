@@ -33,6 +33,7 @@ class Structure(NamedTuple):
     colours: Integers
     term_starts: Integers  # For each element, the terms that read it.
     terms: Integers
+    block: Integers  # Coordinates that may be drawn all together when an element moves.
 
 
 class Tuning(NamedTuple):
@@ -40,6 +41,7 @@ class Tuning(NamedTuple):
     factor: Floats  # (dimension, dimension), applied before the scales; or empty.
     flight: Floats  # The step, the length of a trajectory and the target acceptance.
     strides: Floats  # Of each element's random walk.
+    block_moves: int  # In each sweep.
     curvatures: Floats  # (partners, LEVELS)
 
 
