@@ -1,0 +1,191 @@
+"""Cells -> numbers, booleans or text. Whatever could be read in two ways is noted or refused."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesd.errors import InputError
+from bayesd.table_types import TableOptions
+from bayesd.tables import numbers
+from bayesd.tables.cells import Cells, quoted
+from bayesd.tables.table import Column
+
+MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
+# Among labels these may well be labels, but among numbers they can only be gaps.
+MISSING_NUMBERS = [*MISSING, "na", "n.a.", "NAN", "Null", "None", ".", "-", "–", "—"]
+SHEET_ERRORS = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|#+)"
+EXACT_INTEGERS = 2.0**53
+NO_TEXT = pa.scalar(None, pa.string())
+
+
+@dataclass
+class ColumnReader:
+    """Reads one column. Its numbers may have to wait for the others to show which the decimal mark is."""
+
+    name: str
+    cells: pa.ChunkedArray
+    declared_text: bool
+    source: Cells
+    options: TableOptions
+    notes: list[str] = field(default_factory=list)
+    readings: dict[str, pa.ChunkedArray] = field(default_factory=dict)  # The numbers, by decimal mark.
+    settled: Column | None = None
+
+    def read(self) -> None:
+        keep = self.name in self.options.text
+        if pa.types.is_floating(self.cells.type):
+            if not keep:
+                self.settled = self._numbers(self.cells)
+                return
+            self.cells = pc.if_else(pc.is_nan(self.cells), NO_TEXT, self.cells.cast(pa.string()))
+        if keep or self.declared_text:
+            self.settled = _text(_without(self.cells if self.declared_text else self._trimmed(), self.options.missing))
+            if not keep and self._all(self.cells, numbers.NUMBER):
+                self.notes.append(f"`{self.name}` looks like numbers, but the file has it as text, and so it stays.")
+            return
+        self.cells = _without(self.cells, self.options.missing)
+        plain = numbers.parse_plain(self.cells)
+        if plain is None:
+            written = _without(self._trimmed(), self.options.missing)
+            self.cells = _without(written, MISSING_NUMBERS)
+            plain = numbers.parse_plain(self.cells)
+            self._try_marks(plain)
+            if not self.readings:
+                self.settled = self._not_numbers(written)
+        else:
+            self._try_marks(plain)
+            if not self.readings:
+                self.settled = self._not_numbers(self.cells)
+
+    def finish(self, marks: set[str]) -> Column:
+        """`marks` are the decimal marks that other columns leave no doubt about."""
+        if self.settled is not None:
+            return self.settled
+        if len(self.readings) == 1:
+            [values] = self.readings.values()
+        elif len(marks) == 1:
+            values = self.readings[min(marks)]
+        else:
+            row = _first(pc.not_equal(self.readings["."], self.readings[","]))
+            point, comma = (self.readings[mark][row].as_py() for mark in ".,")
+            raise InputError(
+                f"{self._cite(row)}, which may be {point:.15g} or {comma:.15g}."
+                " Set `decimal=.` for the first or `decimal=,` for the second.",
+                field="decimal",
+            )
+        return self._identifiers(values) or self._numbers(values)
+
+    def sure_mark(self) -> str | None:
+        if len(self.readings) != 1:
+            return None
+        [mark] = self.readings
+        return mark if pc.any(pc.match_substring(self.cells[:1000], mark)).as_py() else None
+
+    def _trimmed(self) -> pa.ChunkedArray:
+        return _without(pc.utf8_trim_whitespace(self.cells), [""])
+
+    def _try_marks(self, plain: pa.ChunkedArray | None) -> None:
+        decimal = self.options.decimal
+        # Only where semicolons hint at decimal commas is a plain 1.234 in any doubt.
+        if plain is not None and (decimal == "." or (decimal is None and self.source.delimiter != ";")):
+            self.readings = {".": plain}
+            return
+        for mark in decimal or ".,":
+            values = plain if mark == "." and plain is not None else numbers.parse(self.cells, mark)
+            if values is not None and not any(values.equals(other) for other in self.readings.values()):
+                self.readings[mark] = values
+
+    def _numbers(self, values: pa.ChunkedArray) -> Column:
+        array = values.to_numpy()
+        codes = [float(word.replace(",", ".")) for word in self.options.missing if _is_code(word)]
+        absent = np.isnan(array) | np.isin(array, codes)
+        if (infinite := np.isinf(array) & ~absent).any():
+            self.notes.append(f"{self._cite(int(infinite.argmax()))}, which is read as infinite.")
+        return Column("number", pa.array(array, mask=absent if absent.any() else None))
+
+    def _identifiers(self, values: pa.ChunkedArray) -> Column | None:
+        """Whole numbers that would not survive as numbers."""
+        array = values.to_numpy()
+        if (np.floor(array) < array).any():
+            return None
+        padded = pc.and_(pc.starts_with(self.cells, "0"), pc.greater(pc.binary_length(self.cells), 1))
+        suspects = pc.or_(padded, pc.greater_equal(pc.abs(values), EXACT_INTEGERS))
+        if not pc.any(suspects).as_py() or not numbers.all_match(self.cells, "[-+]?[0-9]+"):
+            return None
+        row = _first(suspects)
+        loss = "its leading zero" if padded[row].as_py() else "digits"
+        self.notes.append(f"{self._cite(row)}, which would lose {loss} as a number, so the column is kept as text.")
+        return _text(self.cells)
+
+    def _not_numbers(self, written: pa.ChunkedArray) -> Column:
+        if self._all(self.cells, "(?i:true|false)"):
+            return Column("boolean", pc.equal(pc.utf8_lower(self.cells), "true").cast(pa.float64()).combine_chunks())
+        numeric = numbers.matches(self.cells, f"{numbers.NUMBER}|{numbers.DECORATED}|{SHEET_ERRORS}")
+        count = pc.sum(numeric, min_count=0).as_py()
+        if 2 * count >= len(self.cells) - self.cells.null_count:
+            raise self._mixture()
+        if count:
+            self.notes.append(f"{self._cite(_first(numeric))}, but most of the column is not numbers, so it is text.")
+        labels = _without(written, MISSING)
+        if labels.null_count > written.null_count:
+            row = _first(pc.and_(labels.is_null(), written.is_valid()))
+            self.cells = written
+            if self._all(written, "[A-Z]{2}"):
+                self.notes.append(
+                    f"{self._cite(row)}, which is kept as a code like the others. Set `missing=NA` if it is a gap."
+                )
+                return _text(written)
+            self.notes.append(f"{self._cite(row)}, which is read as missing. Set `text={self.name}` to keep it.")
+        return _text(labels)
+
+    def _mixture(self) -> InputError:
+        fits = {mark: numbers.matches(self.cells, numbers.PATTERNS[mark]) for mark in self.options.decimal or ".,"}
+        mark = max(fits, key=lambda mark: pc.sum(fits[mark], min_count=0).as_py())
+        row = _first(pc.invert(fits[mark]))
+        cell = self.cells[row].as_py()
+        if numbers.is_number(cell):
+            fault = f"but the column's decimal mark is {mark!r}. Write all its numbers the same way"
+        elif self._all(self.cells[row : row + 1], numbers.DECORATED):
+            fault = "which is not a plain number. Write it without signs such as %, $, < or brackets"
+        elif cell.strip() == self.name:
+            fault = "which repeats the header. Remove that row"
+        else:
+            fault = f"among numbers. Correct it, set `missing={cell[:60]}` if it is a missing value"
+            if row == 0:
+                fault += ", set `header_row` if the column names are there"
+            elif row >= len(self.cells) - 5:
+                fault += ", set `last_row` if the table ends above it"
+        return InputError(f"{self._cite(row)}, {fault}, or set `text={self.name}` to keep the column as text.")
+
+    def _cite(self, row: int) -> str:
+        return f"On {self.source.where(row)}, `{self.name}` has {quoted(self.cells[row].as_py())}"
+
+    @staticmethod
+    def _all(cells: pa.ChunkedArray, pattern: str) -> bool:
+        return cells.null_count < len(cells) and numbers.all_match(cells, pattern)
+
+
+def _is_code(word: str) -> bool:
+    """A number that stands for a missing value, however many decimals the file gives it."""
+    return word.isascii() and word.removeprefix("-").replace(",", ".").replace(".", "", 1).isdigit()
+
+
+def _without(cells: pa.ChunkedArray, words: list[str]) -> pa.ChunkedArray:
+    if not words:
+        return cells
+    found = pc.is_in(cells, pa.array(words, pa.string()))
+    return pc.if_else(found, NO_TEXT, cells) if pc.any(found).as_py() else cells
+
+
+def _text(cells: pa.ChunkedArray) -> Column:
+    encoded = cells.combine_chunks().dictionary_encode()
+    if not pc.all(pc.string_is_ascii(encoded.dictionary), min_count=0).as_py():
+        # An accent may be one character or two, and the label is the same.
+        encoded = pc.utf8_normalize(encoded.dictionary, "NFC").take(encoded.indices).dictionary_encode()
+    return Column("text", encoded)
+
+
+def _first(flags: pa.ChunkedArray) -> int:
+    return int(pc.index(flags, True).as_py())

@@ -1,0 +1,98 @@
+"""Where the table lies in a grid of cells: its header, the titles above it, and its empty rows and columns."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesd.errors import InputError
+from bayesd.table_types import TableOptions
+from bayesd.tables import sizes
+from bayesd.tables.cells import Cells, quoted
+from bayesd.tables.numbers import is_number
+
+SAMPLE_ROWS = 200
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def find_header(sample: Sequence[Row], options: TableOptions, unit: str, notes: list[str]) -> Row:
+    """The row of names among the first rows that are not empty. `unit` is "line" or "row"."""
+    if not sample:
+        raise InputError("The file is empty.")
+    sizes.check_cells(1, max(len(row.cells) for row in sample))
+    if options.header_row == 0:
+        return Row(0, [f"V{k + 1}" for k in range(usual_width(sample))])
+    if options.header_row:
+        header = next((row for row in sample if row.line == options.header_row), None)
+        if header is None:
+            raise InputError(f"There are no column names on {unit} {options.header_row}.", field="header_row")
+    else:
+        width = max(len(row.filled) for row in sample[len(sample) // 2 :])
+        header = next((row for row in sample if not _is_title(row, width)), sample[0])
+        _check_is_not_data(header, [row for row in sample if row.line > header.line], unit)
+    if above := [row for row in sample if row.line < header.line]:
+        notes.append(
+            f"The column names are on {unit} {header.line}. What stands above them was skipped,"
+            f" starting with {quoted(above[0].filled[0])}."
+        )
+    return header
+
+
+def _is_title(row: Row, width: int) -> bool:
+    filled = row.filled
+    if filled[0].startswith("#") and (len(filled) != width or filled[0].startswith("# ") or width == 1):
+        return len(filled) != width or width == 1
+    if width == 2 and len(filled) == 1:  # R leaves the row names without a name, so this may be a header.
+        return bool(row.cells[0].strip())
+    return 2 * len(filled) <= width or (width == 3 and len(row.cells) == 2 and is_number(filled[-1]))
+
+
+def _check_is_not_data(header: Row, below: Sequence[Row], unit: str) -> None:
+    numeric = {k for row in below for k, cell in enumerate(row.cells) if is_number(cell.strip())}
+    tops = [name for k, cell in enumerate(header.cells) if (name := cell.strip()) and (k in numeric or not below)]
+    if any(map(is_number, tops)) and all(is_number(name) or name == "NA" for name in tops):
+        raise InputError(
+            f"The column names should be on {unit} {header.line}, but it looks like data: it has {quoted(tops[0])}."
+            f" Set `header_row=0` if the file has no header, or `header_row={header.line}` if these are the names.",
+            field="header_row",
+        )
+
+
+def trim(
+    names: list[str], columns: list[pa.ChunkedArray], line_of: Callable[[int], int], unit: str, notes: list[str]
+) -> Cells:
+    """The grid below the header, without its empty rows and the columns that have neither a name nor a value."""
+    rows = len(columns[0])
+    empty = np.arange(rows)
+    for column in columns:
+        if len(empty):
+            empty = empty[_blank(column if len(empty) == rows else column.take(empty))]
+    kept = np.arange(rows)
+    if len(empty) and len(columns) > 1:  # In a single column, an empty cell is a missing value.
+        kept = np.delete(kept, empty)
+        columns = [column.take(kept) for column in columns]
+        notes.append(f"Empty rows were skipped: {len(empty):,}.")
+    used = [k for k, name in enumerate(names) if name.strip() or not _blank(columns[k]).all()]
+    return Cells(
+        [names[k] for k in used], [columns[k] for k in used], lambda row: f"{unit} {line_of(int(kept[row]))}", notes
+    )
+
+
+def _blank(column: pa.ChunkedArray) -> np.typing.NDArray[np.bool_]:
+    return np.asarray(pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)).fill_null(True), dtype=bool)

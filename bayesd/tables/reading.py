@@ -1,0 +1,123 @@
+"""A file's bytes -> a table: choose the reader, settle the names, then the types."""
+
+import re
+import unicodedata
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+
+from bayesd.errors import InputError, suggestion
+from bayesd.table_types import Format, TableOptions
+from bayesd.tables import sizes
+from bayesd.tables.cells import Cells, quoted
+from bayesd.tables.column_types import ColumnReader
+from bayesd.tables.delimited import read_delimited
+from bayesd.tables.documents import read_json
+from bayesd.tables.table import Column, Table
+
+__all__ = ["Table", "read_table"]
+
+SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
+UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old xls workbook, or one with a password. Save it as xlsx or CSV",
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"%PDF-": "a PDF document. Send the table as CSV",
+}
+JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{\]"]|[-\d][\d.]*\s*,))')
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|mean|average", re.IGNORECASE)
+
+
+def read_table(content: bytes, options: TableOptions | None = None) -> Table:
+    options = options or TableOptions()
+    cells = _read_cells(content, options)
+    if not any(map(len, cells.columns)):
+        raise InputError("The file has no rows of data.")
+    sizes.check_cells(1, len(cells.columns))
+    names = _names(cells)
+    options = options.model_copy(update={"text": [_tidy(name) for name in options.text]})
+    for name in options.text:
+        if name not in names:
+            raise InputError(f"There is no column `{name}` to keep as text.{suggestion(name, names)}", field="text")
+    readers = [ColumnReader(name, cells.columns[k], k in cells.labels, cells, options) for k, name in enumerate(names)]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow releases the interpreter's lock.
+        list(pool.map(ColumnReader.read, readers))
+        marks = {mark for reader in readers if (mark := reader.sure_mark())}
+        columns = dict(zip(names, pool.map(lambda reader: reader.finish(marks), readers), strict=True))
+    if options.last_row is None and not cells.shapes:
+        _check_last_row(columns, cells)
+    notes = cells.notes + ["Numbers were read with a decimal comma."] * ("," in marks)
+    notes += [note for reader in readers for note in reader.notes]
+    return Table.of(columns, {names[k]: shape for k, shape in cells.shapes.items()}, notes)
+
+
+def _read_cells(content: bytes, options: TableOptions) -> Cells:
+    kind = options.format or SIGNATURES.get(content[:4])
+    if kind == "parquet":
+        from bayesd.tables.parquet import read_parquet
+
+        return read_parquet(content, options)
+    if kind == "xlsx":
+        from bayesd.tables.workbook import read_workbook
+
+        return read_workbook(content, options)
+    for signature, what in UNREAD.items():
+        if content.startswith(signature):
+            raise InputError(f"The file is {what}.")
+    text = _decode(content, options.encoding)
+    if kind in ("json", "jsonl") or (kind is None and JSON_START.match(text)):
+        return read_json(text, options)
+    content = text.encode()
+    del text
+    return read_delimited(content, options)
+
+
+def _decode(content: bytes, encoding: str) -> str:
+    fix = "Save it as UTF-8, or set `encoding`: Excel writes cp1252 for CSV, and utf-16 for Unicode text."
+    try:
+        text = content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"The file is not {encoding} text: line {line} has the byte {content[error.start]:#04x}. {fix}",
+            field="encoding",
+        ) from None
+    if "\0" in text:
+        raise InputError(f"The file is not {encoding} text: it has zero bytes. {fix}", field="encoding")
+    return text
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def _names(cells: Cells) -> list[str]:
+    names = [_tidy(name) for name in cells.names]
+    for k, name in enumerate(names):
+        if not name:
+            names[k] = "row_name" if k == 0 else f"V{k + 1}"
+            cells.notes.append(f"Column {k + 1} has no name, and is called `{names[k]}`.")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        first = names.index(name)
+        raise InputError(
+            f"Columns {first + 1} and {names.index(name, first + 1) + 1} are both called {quoted(name)}."
+            " Rename one, or set `header_row` if the names are on another line."
+        )
+    return names
+
+
+def _check_last_row(columns: dict[str, Column], cells: Cells) -> None:
+    """A row of totals would pass for one more observation."""
+    for kind, labels in columns.values():
+        if kind == "text" and len(labels) > 2 and TOTAL.fullmatch(label := labels[-1].as_py() or ""):
+            arrays = [values.to_numpy(zero_copy_only=False) for kind, values in columns.values() if kind == "number"]
+            totals = [(array[-1], np.nansum(array[:-1]), np.isfinite(array[:-1]).sum() or 1) for array in arrays]
+            if any(np.isclose(last, [total, total / count], rtol=1e-3).any() for last, total, count in totals):
+                place = cells.where(len(labels) - 1)
+                raise InputError(
+                    f"The last row, {quoted(label)} on {place}, sums up the others. Remove it, or set `last_row`"
+                    " to the row above to leave it out, or to its own to keep it.",
+                    field="last_row",
+                )
