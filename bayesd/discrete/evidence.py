@@ -25,7 +25,7 @@ from bayesd.progress import Monitor, Progress, unwatched
 if TYPE_CHECKING:
     from bayesd.posterior import Posterior
 
-MOST_DRAWS = 8000
+MOST_DRAWS, MOST_VALUES = 8000, 1 << 24
 MOST_BINS = 200
 UNSEEN = 0.5  # Draws added to each element's histogram, spread over its bins.
 GUIDE_POINTS, GUIDE_ROUNDS = 32, 2
@@ -40,8 +40,8 @@ def log_evidence(posterior: "Posterior", monitor: Monitor = unwatched) -> Estima
     summed = sum_out(posterior.model)
     model = summed.model if summed else posterior.model
     joint, rng = JointDensity(Conditioned(model)), np.random.default_rng(posterior.recipe["seed"])
-    _, chains, draws = posterior.values.shape
-    kept = posterior.values[:, :, :: math.ceil(chains * draws / MOST_DRAWS)]
+    size, chains, draws = posterior.values.shape
+    kept = posterior.values[:, :, :: math.ceil(chains * draws / min(MOST_DRAWS, MOST_VALUES / size))]
     variables = posterior.layout.unpack(kept.reshape(len(kept), -1), {latent.array for latent in model.sampled})
     count, half = kept[0].size, max(kept.shape[2] // 2, 1)
     points = joint.points_of(variables, count, rng).reshape(-1, *kept.shape[1:])

@@ -177,6 +177,13 @@ def test_labels_of_effects_and_listed_values():
     assert_sampled_evidence(posterior, weights + np.log(0.02))
 
 
+def test_a_count_that_bounds_a_continuous_parameter():
+    posterior, n = by_gibbs("n ~ poisson(5); x ~ uniform(0, n + 1); y ~ normal(x, 1)", {"y": 8}), np.arange(60)
+    weights = stats.poisson.logpmf(n, 5) + np.log((stats.norm.cdf(n - 7) - stats.norm.cdf(-8)) / (n + 1))
+    assert_follows(posterior, "n", n, weights)
+    assert_sampled_evidence(posterior, weights)
+
+
 def test_counts_with_a_known_total():
     posterior = by_gibbs("a ~ poisson(3); b ~ poisson(6); y ~ binomial(a + b, 1)", {"y": 12})
     assert_moments(posterior, "a", 4, np.sqrt(12 * 2 / 9))
