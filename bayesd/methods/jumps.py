@@ -1,7 +1,7 @@
 """Whether a model's density jumps, which gradients cannot see.
 
-Only a comparison or a `floor` of a parameter, written in the program, can make it jump, and most models have neither.
-For those that do, the place where each one flips is found by bisection, and the density is compared on its two sides.
+Besides the edge of an observation's support, only a comparison or a `floor` of a parameter can make it jump.
+In such a model, the place where each one flips is found by bisection, and the density is compared on both sides.
 """
 
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ from bayesd.ir.statements import Define, Statement, needed
 from bayesd.ir.traverse import occurrences, postorder
 from bayesd.language.model import Model
 from bayesd.methods.continuous import prior_points
+from bayesd.rewrite.bounds import first_wall
 
 SWITCHES = ("lt", "le", "floor")
 MOST_SWITCHES = 32
@@ -36,6 +37,8 @@ class Switch(NamedTuple):
 
 def density_jumps(model: Model) -> str | None:
     """Why the density of a model with continuous parameters is discontinuous, or None if it seems not to be."""
+    if wall := first_wall(model):
+        return f"The density drops to zero where the parameters rule out a value of `{wall}`."
     switches = list(_switches(model))
     if not switches or not all(latent.source.support.continuous for latent in model.sampled):
         return None
@@ -49,13 +52,18 @@ def density_jumps(model: Model) -> str | None:
     return f"The density jumps where the {cause}{line} changes with the parameters."
 
 
+def _is_switch(expr: Expr) -> bool:
+    """A test against infinity only guards a formula such as `log_sum_exp`."""
+    return expr.op in SWITCHES and not expr.known and not any(arg.number in (-np.inf, np.inf) for arg in expr.args)
+
+
 def _switches(model: Model) -> Iterator[Switch]:
     scored: list[Statement] = [*model.sampled, *model.prior_terms]
     scored += [] if model.prior_only else [*model.observations, *model.likelihood_terms]
     for statement in [*needed([array for s in scored for array in s.reads], model.defines), *scored]:
         # What lies under these marks guards an argument or an index, and is not the user's choice between values.
         nodes = postorder(statement.inputs, lambda expr: () if expr.known or expr.op == "required" else expr.args)
-        if written := {expr for expr in nodes if expr.op in SWITCHES and not expr.known}:
+        if written := {expr for expr in nodes if _is_switch(expr)}:
             for expr, loops, when in occurrences(
                 statement.inputs, written.__contains__, statement.loops, statement.when
             ):

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesd.arrays import Floats
 from bayesd.engines.moves.mixture import Cluster, Mixture, fit_mixture, mixture_of
-from bayesd.engines.moves.weights import resample
+from bayesd.engines.moves.weights import log_mean, resample
 
 DEFENCE = 0.3  # The share of proposals from one broad component, which covers the gaps between the others.
 
@@ -44,7 +44,11 @@ def keep_nearest(kept: Kept | None, points: Floats, misses: Floats, scales: Floa
 
 
 def equally_weighted(points: Floats, log_weights: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """In random order, since the order by distance would look like a trend."""
+    """In random order, since the order by distance would look like a trend.
+
+    Weights are cut at root n times their mean (Ionides 2008), or one lucky simulation far out could swamp a run.
+    """
+    log_weights = np.minimum(log_weights, log_mean(log_weights)[0] + 0.5 * np.log(len(points)))
     order = rng.permutation(len(points))
     return np.asarray(points[order][resample(log_weights[order], count, rng)])
 
