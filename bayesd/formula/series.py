@@ -1,0 +1,95 @@
+"""`ar()`, `ma()` and `arma()`: residuals that depend on the earlier ones of their series."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bayesd.arrays import Flags, Floats, Integers
+from bayesd.errors import InputError
+from bayesd.formula.computing import categories, is_categorical, numbers
+from bayesd.formula.frame import Frame
+from bayesd.formula.groups import combinations_in
+from bayesd.formula.parsing import Arguments, spell, split
+from bayesd.formula.priors import within
+from bayesd.formula.program import Program, Quantity
+from bayesd.language.syntax import Call, Node
+
+MOST_LAGS = 50
+SIGNATURES = {"ar": "time gr p cov", "ma": "time gr q cov", "arma": "time gr p q cov"}
+
+Likelihood = Callable[[str, str, str], str]  # From a row, a mean and a factor on sigma to a distribution.
+
+
+class Series:
+    def __init__(self, calls: Sequence[Call]) -> None:
+        first, *others = calls
+        self.arguments = arguments = Arguments(first, SIGNATURES[first.function], 0)
+        if others:
+            raise arguments.fault(f"cannot be combined with `{spell(others[0])}`. Use one `arma`.")
+        self._time, grouping = arguments.get("time"), arguments.get("gr")
+        self._grouping = tuple(split(grouping, ":")) if grouping else ()
+        self._orders = {
+            name: arguments.count(order, 1, 0, MOST_LAGS) * (name in first.function)
+            for name, order in (("ar", "p"), ("ma", "q"))
+        }
+        self.stationary = arguments.flag("cov", False)
+        if not 0 < max(self._orders.values()) <= (1 if self.stationary else MOST_LAGS):
+            raise arguments.fault("needs an order of at least 1, and with `cov = TRUE` of at most 1.")
+
+    def _times(self, frame: Frame) -> Floats:
+        if self._time is None:
+            return np.arange(frame.rows, dtype=np.float64)
+        return _ranks(self._time, frame) if is_categorical(self._time, frame) else numbers(self._time, frame)
+
+    def _sorted(self, frame: Frame) -> tuple[Integers, Integers]:
+        """The rows in the order of their series, and how many come before each in its own."""
+        times, series = self._times(frame), combinations_in(self._grouping, frame)[1]
+        order = np.lexsort((times, series))
+        past = np.arange(frame.rows) - np.searchsorted(series[order], series[order])
+        if (tied := (np.diff(times[order]) == 0) & (past[1:] > 0)).any():
+            rows = " and ".join(map(str, frame.numbers[order[tied.argmax() :][:2]]))
+            message = f"Rows {rows} have the same time in `{spell(self.arguments.call)}`. Name each series with `gr`."
+            raise InputError(message, field="data")
+        return order, past
+
+    def history(self, fitted: Frame, new: Frame) -> Flags:
+        """The fitted rows that come before all the new rows of their series."""
+        if self._time is None or is_categorical(self._time, fitted):
+            return np.zeros(fitted.rows, np.bool_)
+        (groups, ours), (others, theirs) = (combinations_in(self._grouping, frame) for frame in (fitted, new))
+        starts = np.full(len(others), np.inf)
+        np.minimum.at(starts, theirs, self._times(new))
+        by_group = dict(zip(others, starts, strict=True))
+        return np.asarray(self._times(fitted) < np.array([by_group.get(group, -np.inf) for group in groups])[ours])
+
+    def write(self, program: Program, response: str, mean: Quantity, likelihood: Likelihood) -> list[str]:
+        self.row = program.data("row", lambda frame: self._sorted(frame)[0] + 1.0, "series")
+        self.past = past = program.data("past", lambda frame: self._sorted(frame)[1] + 0.0, "series")
+        t, i, error, shock, pull, ratio = map(program.local, ("t", "i", "error", "shock", "pull", "variance_ratio"))
+        terms, names = [], {}
+        for kind, earlier in (("ar", error), ("ma", shock)):
+            name = names[kind] = program.claim(kind) if self._orders[kind] else ""
+            for k in range(1, self._orders[kind] + 1):
+                limits = (within(-1, 1), "uniform(-1, 1)") if self.stationary else (within(), "flat()")
+                program.prior(f"{name}[{k}]", [f"{name}[{k}]", name], limits[1], limits[0])
+                weight = f" / {ratio}[{t}-1]" * (self.stationary and kind == "ma")
+                terms.append(f"where({past}[{t}] >= {k}, {name}[{k}] * {earlier}[{t}-{k}]{weight}, 0)")
+        lines = [
+            f"{i} = {self.row}[{t}]",
+            f"{pull} = {' + '.join(terms)}",
+            f"{error}[{t}] = {response}[{i}] - {mean.at(i)}",
+            *([f"{shock}[{t}] = {error}[{t}] - {pull}"] if names["ma"] else []),
+        ]
+        if self.stationary:  # The innovations algorithm (Brockwell and Davis, 1991, section 5.3).
+            ar, ma = (f"{name}[1]" if name else "0" for name in names.values())
+            first = f"1 + ({ar} + {ma})^2 / (1 - {ar}^2)"
+            later = f"1 + {ma}^2 * (1 - 1 / {ratio}[{t}-1])" if names["ma"] else "1"
+            lines.append(f"{ratio}[{t}] = where({past}[{t}] == 0, {first}, {later})")
+        widening = f" * sqrt({ratio}[{t}])" * self.stationary
+        lines.append(f"{response}[{i}] ~ {likelihood(i, f'{mean.at(i)} + {pull}', widening)}")
+        return [f"for {t} in 1:length({self.row}) {{", *(f"  {line}" for line in lines), "}"]
+
+
+def _ranks(time: Node, frame: Frame) -> Floats:
+    """Text sorts alphabetically, which suits ISO dates, unless its levels were declared."""
+    return categories(time, frame).codes.astype(np.float64)
