@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesd.arrays import Floats
 from bayesd.discrete.domains import find_domains
-from bayesd.discrete.factors import Numbering, prior_scores, searched
+from bayesd.discrete.factors import Numbering, prior_scores
 from bayesd.errors import InputError
 from bayesd.ir.expr import Array, data
 from bayesd.ir.statements import Define
@@ -27,14 +27,13 @@ class Conditioned:
         for latent in self.latents:
             numbers = data("number", self.numbering.numbers[latent.array].reshape(latent.array.shape))
             value = self.domains[latent.array].value(self.codes[numbers[latent.target.args]])
-            self.readers.append(Define(latent.target, searched(value), True, loops=latent.loops, when=latent.when))
+            self.readers.append(Define(latent.target, value, True, loops=latent.loops, when=latent.when))
         priors = [score for latent in self.latents for score in prior_scores(latent)]
         self.model = replace(
             original,
-            defines=[*(define.map(searched) for define in original.defines), *self.readers],
+            defines=[*original.defines, *self.readers],
             latents=[latent for latent in original.latents if latent not in self.latents],
-            likelihood_terms=[term.map(searched) for term in original.likelihood_terms],
-            prior_terms=[term.map(searched) for term in (*original.prior_terms, *priors)],
+            prior_terms=[*original.prior_terms, *priors],
         )
         self.lower, self.upper = self._ranges()
 

@@ -11,6 +11,7 @@ from bayesd.arrays import Floats
 from bayesd.ir.evaluate import tabulate
 from bayesd.ir.expr import Array, Expr, data, index
 from bayesd.ir.statements import Define, by_array
+from bayesd.ir.tensor import gather, whole_array
 from bayesd.ir.traverse import free_variables, transform
 from bayesd.language.model import Latent
 
@@ -34,7 +35,7 @@ class Domain:
         return self.upper - self.lower + 1
 
     def value(self, code: Expr) -> Expr:
-        return code if self.listed is None else data("listed", self.listed)[code]
+        return code if self.listed is None else gather(whole_array(data("listed", self.listed)), (code,))
 
     def values(self, codes: Floats) -> Floats:
         return codes if self.listed is None else self.listed[codes.astype(np.intp)]

@@ -9,10 +9,10 @@ import numpy as np
 from bayesd.arrays import Floats, Integers
 from bayesd.ir.evaluate import Frame
 from bayesd.ir.expr import FALSE, TRUE, ZERO, Array, Expr, data
-from bayesd.ir.functions import equal, total, where
+from bayesd.ir.functions import equal, where
 from bayesd.ir.graphs import components
 from bayesd.ir.statements import Define, Score, Write, by_array
-from bayesd.ir.traverse import occurrences, rebuild, substitute, transform
+from bayesd.ir.traverse import occurrences, substitute, transform
 from bayesd.language.densities import runtime_conditions
 from bayesd.language.model import Latent, Observation, observation_scores, scores
 from bayesd.rewrite.inlining import Inliner
@@ -32,21 +32,6 @@ def log_density(term: Term) -> Expr:
     if isinstance(term, Score):
         return term.value
     return sum((s.value for s in (prior_scores(term) if isinstance(term, Latent) else observation_scores(term))), ZERO)
-
-
-def searched(root: Expr) -> Expr:
-    """A load at a position that differs from draw to draw, as in the density of a label, becomes a search."""
-    return transform(root, _search, lambda expr: expr.reads)
-
-
-def _search(expr: Expr) -> Expr:
-    axes = range(expr.op == "element", len(expr.args)) if expr.op in ("load", "element") else ()
-    axis = next((k for k in axes if not expr.args[k].known), None)
-    if axis is None:
-        return expr
-    size = expr.payload.shape[axis] if expr.op == "load" else expr.args[0].payload.shape[axis - 1]
-    before, at, after = expr.args[:axis], expr.args[axis], expr.args[axis + 1 :]
-    return total(size, lambda k: where(equal(at, k), _search(rebuild(expr, (*before, k, *after))), 0))
 
 
 def downstream(arrays: Collection[Array], writes: Sequence[Write]) -> set[Array]:

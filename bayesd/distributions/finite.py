@@ -26,7 +26,7 @@ from bayesd.ir.functions import (
     total,
     where,
 )
-from bayesd.ir.tensor import Tensor
+from bayesd.ir.tensor import Tensor, gather
 
 
 def _log_chance(probabilities: Tensor, chosen: Callable[[Expr], Expr]) -> Expr:
@@ -36,7 +36,7 @@ def _log_chance(probabilities: Tensor, chosen: Callable[[Expr], Expr]) -> Expr:
 
 
 def _clamped(vector: Tensor, position: Expr) -> Expr:
-    return vector.at(minimum(maximum(position, 0), vector.shape[0] - 1))
+    return gather(vector, (minimum(maximum(position, 0), vector.shape[0] - 1),))
 
 
 class Finite(Scalar):

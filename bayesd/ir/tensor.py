@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bayesd.errors import InputError
 from bayesd.ir.expr import Array, Expr, Operand, index, lift, node
-from bayesd.ir.functions import Term, equal, total, where
+from bayesd.ir.functions import Term, equal, floor, total, where
 
 Shape = tuple[Expr, ...]  # A size may depend on loop variables, as that of `y[1:t]` does.
 Labels = tuple[str, ...] | tuple[float, ...]
@@ -100,6 +101,16 @@ def pick(position: Expr, options: Sequence[Callable[[], Expr]], first: int = 0) 
     half = len(options) // 2
     earlier, later = pick(position, options[:half], first), pick(position, options[half:], first + half)
     return where(position < first + half, earlier, later)
+
+
+def gather(base: Tensor, position: Shape) -> Expr:
+    """An index that differs from draw to draw compares itself with every position, and is NaN if it meets none."""
+    axis = next((k for k, at in enumerate(position) if not at.known), None)
+    if axis is None:
+        return base.at(*position)
+    at, size = position[axis], base.shape[axis]
+    found = total(size, lambda k: where(equal(at, k), gather(base, (*position[:axis], k, *position[axis + 1 :])), 0))
+    return where((at >= 0) & (at < size) & equal(floor(at), at), found, math.nan)
 
 
 def identity(size: Operand) -> Tensor:

@@ -1,6 +1,5 @@
 """Indexes as users write them (from 1, by label, ranges, gathers) -> positions."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +8,7 @@ import numpy as np
 from bayesd.errors import InputError, Place, suggestion
 from bayesd.ir.evaluate import tabulate
 from bayesd.ir.expr import Array, Expr, data, node
-from bayesd.ir.functions import equal, floor, total, where
-from bayesd.ir.tensor import Labels, Shape, Tensor, common_axes
+from bayesd.ir.tensor import Labels, Tensor, common_axes, gather
 from bayesd.ir.traverse import free_variables
 from bayesd.language.variables import Texts, Variable, show
 
@@ -86,7 +84,7 @@ class Indexer:
                 else self._position(subscript.values.at(*at[own.start : own.stop]), base, axis, name, place)
                 for axis, (subscript, own) in enumerate(zip(subscripts, axes, strict=True))
             ]
-            return _gather(base, (*position, *at[len(shape) :]))
+            return gather(base, (*position, *at[len(shape) :]))
 
         rest = slice(len(subscripts), None)
         return Tensor([*shape.values(), *base.shape[rest]], element, [*labels.values(), *base.labels[rest]], base.text)
@@ -131,13 +129,3 @@ def _check_kind(values: Tensor, labels: Labels | None, name: str) -> None:
         raise InputError(f"{name} is indexed by text but has no such labels. Define it over them: `a[levels(group)]`.")
     if text_labels and not values.text:
         raise InputError(f"{name} is labelled with text, so it is indexed by label, not by number.")
-
-
-def _gather(base: Tensor, position: Shape) -> Expr:
-    """An index that differs from draw to draw compares itself with every position, and is NaN if it meets none."""
-    axis = next((k for k, at in enumerate(position) if not at.known), None)
-    if axis is None:
-        return base.at(*position)
-    at, size = position[axis], base.shape[axis]
-    found = total(size, lambda k: where(equal(at, k), _gather(base, (*position[:axis], k, *position[axis + 1 :])), 0))
-    return where((at >= 0) & (at < size) & equal(floor(at), at), found, math.nan)

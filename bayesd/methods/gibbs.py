@@ -10,7 +10,6 @@ from bayesd.analysis.summary import Statistics
 from bayesd.analysis.verdict import diagnose
 from bayesd.discrete.conditioning import Conditioned
 from bayesd.discrete.elimination import listed
-from bayesd.discrete.factors import searched
 from bayesd.discrete.target import GibbsTarget
 from bayesd.engines.gibbs.sample import sample
 from bayesd.methods.convergence import Convergence
@@ -53,9 +52,7 @@ class _Convergence(Convergence):
     """A discrete element that has the same value throughout every chain is settled by the data, and is not stuck."""
 
     def __init__(self, job: Job, target: GibbsTarget) -> None:
-        # The search for exchangeable components evaluates the priors of labels, which index by each draw's own value.
-        model = replace(job.model, latents=[latent.map(searched) for latent in job.model.latents])
-        super().__init__(replace(job, model=model), target.variables)
+        super().__init__(job, target.variables)
         layout = job.layout
         discrete = [np.full(part.offsets.size, part.variable.array in target.given.domains) for part in layout.stored]
         self._discrete = np.concatenate(discrete)[layout.judged]

@@ -89,6 +89,12 @@ def test_an_index_that_depends_on_a_parameter_is_range_checked():
     assert np.isnan([density(target, a) for a in (0.5, 4.0, -1e300, np.inf)]).all()
 
 
+def test_the_density_of_a_category_that_depends_on_a_parameter():
+    target = compile_target("log_likelihood += log_density(floor(a), categorical(p)); a ~ flat()", {"p": [0.2, 0.8]})
+    assert_compiled_right(target, np.array([[1.5], [2.5]]))
+    assert density(target, 2.5) == pytest.approx(np.log(0.8))
+
+
 def test_unread_elements_and_untaken_branches_leave_the_gradient_alone():
     code = """
     r[1] = a

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from bayesd.compiled import CompiledModel
 from bayesd.discrete import sum_out
-from bayesd.discrete.factors import log_density, searched
+from bayesd.discrete.factors import log_density
 from bayesd.elements import Layout
 from bayesd.ir.execute import execute, pointwise
 from bayesd.ir.schedule import schedule
@@ -140,7 +140,7 @@ CASES = {
 def total(terms, store, count):
     found = np.zeros(count)
     for term in terms:
-        score = Score(searched(log_density(term)), loops=term.loops, when=term.when)
+        score = Score(log_density(term), loops=term.loops, when=term.when)
         with np.errstate(invalid="ignore"):
             found += pointwise(score, store, count).sum(axis=0)
     return np.where(np.isnan(found), -np.inf, found)

@@ -15,6 +15,8 @@ Y = [0.3, 1.2, -0.4, 2.2, 2.6, 1.9]
         ("y ~ normal(m, 1); m ~ normal(0, 1)", "exact"),
         ("y ~ normal(m, s); m ~ normal(0, 1); s ~ half_normal(1)", "nuts"),
         ("y ~ normal(where(x > t, 2, 0), 1); t ~ uniform(0, 7)", "metropolis"),
+        ("y ~ uniform(m - w, m + w); m ~ normal(0, 5); w ~ exponential(0.2)", "metropolis"),
+        ("y ~ uniform(a, b); a ~ normal(0, 5); b ~ normal(0, 5)", "nuts"),
         ("y ~ normal(max(x - t, 0), 1); t ~ uniform(0, 7)", "nuts"),
         ("y ~ normal(m * z, 1); z[1:6] ~ bernoulli(0.5); m ~ normal(2, 1)", "nuts"),
         ("y ~ normal(m * n, 1); n ~ poisson(3); m ~ normal(2, 1)", "gibbs"),
