@@ -15,6 +15,7 @@ from bayesd.discrete import elimination
 from bayesd.elements import Layout
 from bayesd.engines import sample
 from bayesd.engines.gibbs import sample as gibbs_sample
+from bayesd.engines.metropolis import sample as metropolis_sample
 from bayesd.language.build import build_model
 from bayesd.language.data import Data
 from bayesd.language.model import Model
@@ -142,8 +143,7 @@ def restore(model: Written, data: Data, settings: Settings, values: Floats, reci
 
 def warm_up() -> None:
     """Compile or load all native code that does not depend on the model, so that the first fit does not wait."""
-    for part in (native, sample, summary, gibbs_sample, elimination, loo):
+    for part in (native, sample, summary, metropolis_sample, gibbs_sample, elimination, loo):
         part.precompile()
     code = "y ~ normal(a[g], s); a[1:2] ~ normal(0, t); s ~ gamma(2, 1); t ~ gamma(2, 1)"
     fit(code, {"y": np.cos(np.arange(40)), "g": 1 + np.arange(40) % 2}, Settings(draws=50))
-    fit("y ~ cauchy(m, 1); m ~ normal(0, 1)", {"y": 1}, Settings(method="metropolis", draws=50, warmup=200))

@@ -56,6 +56,7 @@ def loo(posterior: "Posterior", monitor: Monitor = unwatched) -> Loo:
 
 def pointwise_loo(posterior: "Posterior", monitor: Monitor) -> tuple[Loo, Floats]:
     """With each observation's part of the elpd, in the order of the program."""
+    posterior.require_likelihood("leave-one-out densities")
     model = posterior.model
     densities = Pointwise(model, likelihood(model))
     _check(posterior, densities.count)

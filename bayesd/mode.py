@@ -54,8 +54,7 @@ class Optimum(NamedTuple):
 def mode(posterior: "Posterior", monitor: Monitor = unwatched, prob: float = 0.95) -> Mode:
     if not 0 < prob < 1:
         raise InputError(f"The probability of an interval must lie between 0 and 1, not {prob}.", field="prob")
-    if posterior.recipe["method"] == "abc":
-        raise InputError("An ABC fit never evaluates the likelihood, so it has no mode to find. Use `summary`.")
+    posterior.require_likelihood("mode")
     model, notes = _continuous(posterior.model)
     if not model.sampled:
         return Mode(posterior_mode=[], maximum_likelihood=[], notes=[*notes, "No continuous parameter is left to fit."])

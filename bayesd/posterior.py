@@ -58,6 +58,10 @@ class Posterior:
                 return Knowledge(self.model, solve(self.model) if self.model.sampled else None)
         return Knowledge(self.model, None) if self.model.prior_only else None
 
+    def require_likelihood(self, wanted: str) -> None:
+        if self.recipe["method"] == "abc":
+            raise InputError(f"An ABC fit never evaluates the likelihood, so it has no {wanted}.")
+
     def random_variables(self, wanted: set[Array] | None = None) -> dict[Array, Floats]:
         return self.layout.unpack(self._flat, wanted)
 

@@ -42,6 +42,7 @@ EXPLANATIONS: dict[Verdict, str] = {
 
 def sensitivity(posterior: "Posterior", monitor: Monitor = unwatched, vars: Sequence[str] | None = None) -> Sensitivity:
     """By default, of the first parameters and scalar derived quantities."""
+    posterior.require_likelihood("sensitivity analysis")
     model, draws = posterior.model, posterior.values.shape[1] * posterior.values.shape[2]
     if draws < FEWEST_DRAWS:
         raise InputError(f"Sensitivity needs at least {FEWEST_DRAWS} draws in all. Fit again with more.")

@@ -21,6 +21,10 @@ FEWEST_DRAWS = 4
 BLOCK_VALUES = 2**18  # Draws are made and mapped back in blocks of about this many numbers, which fit in cache.
 RUNAWAY_DEPTH = 4  # Long trees would be wasted on a fit that is already lost.
 RETRY_ACCEPTS = (0.9, 0.96, 0.99)
+SEPARATE = (
+    "The chains settled in separate regions of comparable density and did not cross between them, so the draws do not"
+    " show how much weight each mode has."
+)
 
 
 class KeptDraws:
@@ -95,12 +99,7 @@ class KeptDraws:
         return self.divergences > 0
 
     def _separation(self) -> list[str]:
-        if not self.warmup.apart or not basins.disagreement(self.points) > 1:
-            return []
-        return [
-            "The chains settled in separate regions of comparable density and did not cross between them, so the "
-            "draws do not show how much weight each mode has."
-        ]
+        return [SEPARATE] if self.warmup.apart and basins.disagreement(self.points) > 1 else []
 
     def _extend(self, wanted: int) -> bool:
         """Draw until there are `wanted` a chain. Returns false at a divergence that calls for a fresh start."""

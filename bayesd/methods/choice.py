@@ -6,11 +6,10 @@ from dataclasses import replace
 from bayesd.errors import BayesdError
 from bayesd.methods import exact, gibbs, summed
 from bayesd.methods.abc import Abc
+from bayesd.methods.chains import Metropolis, Nuts
 from bayesd.methods.job import Job, Method, Outcome
 from bayesd.methods.jumps import density_jumps
 from bayesd.methods.laplace import Laplace
-from bayesd.methods.metropolis import Metropolis
-from bayesd.methods.nuts import Nuts
 from bayesd.methods.scouting import MISSED_MODE
 from bayesd.methods.simulation import Simulation
 from bayesd.methods.smc import Smc

@@ -1,4 +1,4 @@
-"""What Metropolis, SMC and Laplace share: a compiled density over a modest number of continuous coordinates."""
+"""What the methods for continuous parameters share: a compiled density, and the reason when it cannot start."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,8 +20,7 @@ class Continuous:
         self.job, self.target = job, CompiledModel(job.model, job.settings.init, idle_cores=job.idle_cores)
         self.notes: list[str] = []
         if not self.target.dimension:
-            message = f"The model leaves `{self.name}` no parameter to fit. Leave `method` out."
-            raise InputError(message, field="settings.method")
+            raise InputError("The supports fix every parameter, so there is nothing to fit.", field="model.code")
         if self.target.dimension > self.most_dimensions:
             raise LimitError(
                 f"The model has {self.target.dimension:,} free parameters, past the limit of {self.most_dimensions:,}"

@@ -7,6 +7,7 @@ import numpy as np
 from bayesd.analysis.summary import Statistics, measure
 from bayesd.analysis.verdict import diagnose
 from bayesd.arrays import Floats
+from bayesd.engines.kept import SEPARATE
 from bayesd.ir.expr import Array
 from bayesd.labels.alignment import Labelling
 from bayesd.labels.symmetry import Symmetry, find_symmetries, may_have_labels
@@ -57,7 +58,7 @@ class Convergence:
     ) -> Diagnostics:
         layout = self._job.layout
         if self.notes:  # The engine saw the draws before they were relabelled. R-hat shows any modes that remain.
-            problems = [problem for problem in problems if "separate regions" not in problem]
+            problems = [problem for problem in problems if problem != SEPARATE]
         rows = np.flatnonzero(layout.judged)
         if not rows.size:
             return unmeasured(list(problems))

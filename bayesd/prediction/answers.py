@@ -89,6 +89,8 @@ def _in_field(field: str | None) -> Iterator[None]:
 
 
 def _start(posterior: Posterior, scenario: Scenario, codes: Mapping[str, str]) -> tuple[World, dict[str, syntax.Node]]:
+    if posterior.model.builder is None:
+        raise InputError("An ABC fit has no predictions or queries. Define the quantity in the program, and fit again.")
     expressions = {}
     for name, code in codes.items():
         with _in_field(f"expressions.{name}"):

@@ -5,6 +5,11 @@ import pytest
 from scipy import integrate, stats
 
 from bayesd import Settings, check, fit
+from bayesd.errors import InputError
+from bayesd.loo import loo
+from bayesd.prediction import query
+from bayesd.questions import QueryRequest
+from bayesd.sensitivity import sensitivity
 
 Y = [0.3, 1.2, -0.4, 2.2, 2.6, 1.9]
 
@@ -46,3 +51,11 @@ def test_auto_weighs_both_modes_and_can_replay_it():
     assert (posterior.report.method, posterior.report.diagnostics.reliable) == ("smc", True)
     assert abs((posterior.values > 0).mean() - exact) < 4 * np.sqrt(exact * (1 - exact) / 400)
     np.testing.assert_array_equal(fit(*TWO_MODES, settings, replay=posterior.recipe).values, posterior.values)
+
+
+def test_an_abc_fit_refuses_what_it_cannot_answer():
+    settings = Settings(method="abc", abc={"summaries": {"centre": "mean(y)"}})
+    posterior = fit("y ~ normal(m, 1); m ~ normal(0, 3)", {"y": Y}, settings)
+    for ask in (loo, sensitivity, lambda fitted: query(fitted, QueryRequest(expressions={"big": "m > 1"}))):
+        with pytest.raises(InputError, match="ABC"):
+            ask(posterior)

@@ -8,9 +8,9 @@ from bayesd import fitting
 from bayesd.elements import Layout
 from bayesd.language.build import build_model
 from bayesd.methods.abc import Abc
+from bayesd.methods.chains import Metropolis
 from bayesd.methods.job import Job
 from bayesd.methods.laplace import Laplace
-from bayesd.methods.metropolis import Metropolis
 from bayesd.methods.simulator import build_simulated_model
 from bayesd.methods.smc import Smc
 from bayesd.progress import unwatched
