@@ -8,6 +8,7 @@ from llvmlite import ir
 
 from bayesd.arrays import LANES
 from bayesd.compiler.loops import AddLog, Block, Call, Guard, Instruction, Loop, Program, Store, walk, work
+from bayesd.compiler.structure import Structure
 from bayesd.compiler.threads import POINTER, emit_entry
 from bayesd.compiler.values import BIT, INT32, INTEGER, Value, Values, rows_of, splat, vector
 from bayesd.ir.expr import BINDERS, ZERO, Array, Expr, extent
@@ -22,15 +23,17 @@ SAFE_PRODUCT = 1e150  # A running product stays between this and its reciprocal.
 @dataclass
 class Emitted:
     module: ir.Module
-    arrays: list[Array]  # The table holds two addresses for each: of its doubles, and of its integers.
-    as_integers: set[Array]
+    as_integers: set[int]  # The places, among the arrays, of those that are read as integers.
 
 
-def emit_program(program: Program) -> Emitted:
-    """The table's first entry is the address of the cleared arrays, which lie in one piece."""
-    roots = [expr for instruction in walk(program.body) for expr in instruction.expressions]
-    arrays = list(dict.fromkeys(expr.payload for expr in postorder(roots) if expr.op == "load"))
-    module = ir.Module()
+def emit_program(program: Program, structure: Structure) -> Emitted:
+    """The table's first entry is the address of the cleared arrays, which lie in one piece.
+
+    Two follow for each of the structure's arrays: of its doubles, and of its integers. Whatever the code comes to
+    depend on must be in the structure's key.
+    """
+    arrays, module = structure.arrays, ir.Module()
+    tabled = {constant: arrays[-1][k] for k, constant in enumerate(structure.constants)}
     # As separate `noalias` arguments, the arrays are known not to overlap.
     places = [(k, False) for k in range(len(arrays))] + [(k, True) for k, array in enumerate(arrays) if array.whole]
     body = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER] * len(places) + [INTEGER]), "body")
@@ -40,7 +43,7 @@ def emit_program(program: Program) -> Emitted:
     for argument in body.args[:-1]:
         argument.add_attribute("noalias")
     pointers = {(arrays[k], whole): argument for (k, whole), argument in zip(places, body.args[:-1], strict=True)}
-    emitter = _Emitter(body, pointers, program.shares)
+    emitter = _Emitter(body, pointers, program.shares, tabled)
     emitter.run(program.body)
     emitter.builder.ret_void()
 
@@ -58,7 +61,7 @@ def emit_program(program: Program) -> Emitted:
     b.call(body, [from_table(1 + 2 * k + whole) for k, whole in places] + [entry.args[1]])
     b.ret_void()
     emit_entry(entry, program.shares, cleared)
-    return Emitted(module, arrays, emitter.as_integers)
+    return Emitted(module, {k for k, array in enumerate(arrays) if array in emitter.as_integers})
 
 
 @dataclass
@@ -71,12 +74,14 @@ class _Register:
 
 
 class _Emitter:
-    def __init__(self, function: ir.Function, pointers: dict[tuple[Array, bool], Value], shares: int) -> None:
+    def __init__(
+        self, function: ir.Function, pointers: dict[tuple[Array, bool], Value], shares: int, tabled: dict[Expr, Expr]
+    ) -> None:
         self._share, self._shares = function.args[-1], shares
         variables, first = function.append_basic_block(), function.append_basic_block()
         ir.IRBuilder(variables).branch(first)
         self.builder = ir.IRBuilder(first)
-        self.values = Values(self.builder, self._pointer)
+        self.values = Values(self.builder, self._pointer, tabled)
         self.as_integers: set[Array] = set()
         self._pointers = pointers
         self._registers: dict[Expr | AddLog, _Register] = {}

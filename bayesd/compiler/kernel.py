@@ -1,20 +1,24 @@
 """A program compiled to native code, and bound to its data and working memory."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
+from cachetools import LRUCache
 
 from bayesd import limits
 from bayesd.arrays import LANES, Floats, aligned_zeros
 from bayesd.compiler.emit import emit_program
 from bayesd.compiler.loops import Program, work
+from bayesd.compiler.structure import Structure, structure_of
 from bayesd.compiler.threads import FIRST_TABLE, THREADS
 from bayesd.errors import LimitError
 from bayesd.ir.expr import Array
-from bayesd.native.machine import load
+from bayesd.native.machine import Library, load, processor
 
 ENTRY_POINT = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+_compiled: LRUCache[Hashable, tuple[Library, set[int]]] = LRUCache(64)
 
 
 class Kernel:
@@ -24,20 +28,22 @@ class Kernel:
         self.cost = work(program.body)
         if self.cost > 20 * limits.OPERATIONS:
             raise LimitError(f"One evaluation of this model is past the limit of {limits.OPERATIONS:,} operations.")
-        emitted = emit_program(program)
-        working = [array for array in emitted.arrays if array.values is None]
+        structure = structure_of(program, self.cost)
+        arrays = structure.arrays
+        working = [array for array in arrays if array.values is None]
         layout = dict.fromkeys([*program.inputs, *program.cleared, *program.outputs, *working])
         ends = np.cumsum([0, *(array.size for array in layout)]).tolist()
         if ends[-1] > limits.ELEMENTS:
             raise LimitError(f"The model's working arrays are past the limit of {limits.ELEMENTS:,} elements.")
         self._memory = aligned_zeros(program.shares, ends[-1] + 2, LANES)
         self._start = dict(zip(layout, ends, strict=False))
-        self._data = {array: _checked(array) for array in emitted.arrays if array.values is not None}
-        self._integers = {array: self._data[array].astype(np.int64) for array in emitted.as_integers}
-        self._tables = np.array([self._table(program, emitted.arrays, k) for k in range(program.shares)], np.uint64)
+        self[arrays[-1]][:] = np.reshape([constant.payload for constant in structure.constants], (-1, 1))
+        self._library, as_integers = _native_code(program, structure)
+        self._data = {array: _checked(array) for array in arrays if array.values is not None}
+        self._integers = {arrays[k]: self._data[arrays[k]].astype(np.int64) for k in as_integers}
+        self._tables = np.array([self._table(program, arrays, k) for k in range(program.shares)], np.uint64)
         self._state = np.zeros(FIRST_TABLE + program.shares, np.uint64)
         self._state[FIRST_TABLE:] = [table.ctypes.data for table in self._tables]
-        self._library = load(emitted.module, optimise=True)
         self.address: int = self._library.address("run")
         self.state: int = self._state.ctypes.data
         self._run, self._idle_cores = ENTRY_POINT(self.address), idle_cores
@@ -65,6 +71,17 @@ class Kernel:
 
     def __call__(self) -> None:
         self._run(self.state)
+
+
+def _native_code(program: Program, structure: Structure) -> tuple[Library, set[int]]:
+    """The code keeps no state of its own, so any number of kernels can share it."""
+    key = processor(), structure.key
+    if (found := _compiled.get(key)) is None:
+        emitted = emit_program(program, structure)
+        found = load(emitted.module, optimise=True), emitted.as_integers
+        if structure.key is not None:
+            _compiled[key] = found
+    return found
 
 
 def _checked(array: Array) -> Floats:

@@ -53,8 +53,11 @@ def rows_of(value: Value) -> int:
 class Values:
     """Emits each expression once for as long as its value stays in scope."""
 
-    def __init__(self, builder: ir.IRBuilder, pointer: Callable[[Array, bool], Value]) -> None:
+    def __init__(
+        self, builder: ir.IRBuilder, pointer: Callable[[Array, bool], Value], tabled: dict[Expr, Expr]
+    ) -> None:
         self.builder = builder
+        self._tabled = tabled  # Constants that are read from memory, and the element that holds each.
         self.inline = False  # Whether short functions such as exp are expanded in place.
         self._pointer = pointer  # To an array as doubles, or as integers.
         self._numbers: ChainMap[Expr, Value] = ChainMap()
@@ -123,11 +126,14 @@ class Values:
     def number(self, expr: Expr, rows: int | None = None) -> Value:
         rows = rows or self.rows(expr)
         if expr.op == "const":
-            return splat(expr.payload, rows)
+            return self._constant(expr, rows)
         value = self._emit(expr)
         if value.type.element == BIT:
             value = self.builder.uitofp(value, vector(rows_of(value)))
         return self.widen(value, rows)
+
+    def _constant(self, expr: Expr, rows: int) -> Value:
+        return self.number(self._tabled[expr], rows) if expr in self._tabled else splat(expr.payload, rows)
 
     def test(self, expr: Expr, rows: int) -> Value:
         value = self._emit(expr)
@@ -175,7 +181,7 @@ class Values:
     def _compute(self, expr: Expr) -> Value:
         b, op, args, rows = self.builder, expr.op, expr.args, self.rows(expr)
         if op == "const":
-            return splat(expr.payload)
+            return self._constant(expr, 1)
         if op == "index":
             return self._to_all_lanes([b.sitofp(k, DOUBLE) for k in self._variables[expr.payload]])
         if op == "load":
