@@ -35,6 +35,7 @@ from benchmarks.scoring import disagreement, rate, unconverged
 
 JAGS_MODELS = Path(__file__).with_name("jags")
 JAGS_ADAPTATION, JAGS_BURN_IN = 300, 200
+SECONDS_TO_WRITE = 2e-6  # A generous bound on JAGS's time to write one number.
 BOUNDS, LAGS = [-1.3, 1.1], [1, 5, 20]
 
 Table = dict[str, Array]
@@ -194,7 +195,7 @@ def _jags(folder: Path, commands: list[str]) -> float:
 
 
 def run_jags(example: Example, columns: Table, seed: int, names: list[str]) -> Run:
-    """Its elements get bayesd's `names`. It runs twice with the same seeds, so writing draws as text is not timed."""
+    """Its elements get bayesd's `names`."""
     chains = range(1, CHAINS + 1)
     commands = [
         "load glm",
@@ -215,8 +216,9 @@ def run_jags(example: Example, columns: Table, seed: int, names: list[str]) -> R
         for chain in chains:
             start = _r_dump(example.start | {".RNG.seed": CHAINS * seed + chain})
             (folder / f"start{chain}.R").write_text(f'{start}".RNG.name" <- "base::Mersenne-Twister"\n')
-        seconds = _jags(folder, commands)
-        _jags(folder, [*commands, "coda *"])
+        seconds = _jags(folder, [*commands, "coda *"])
+        if CHAINS * example.draws * len(names) * SECONDS_TO_WRITE > 0.01 * seconds:
+            seconds = _jags(folder, commands)  # The same draws, without the cost of writing them as text.
         listed = [line.split()[0] for line in (folder / "CODAindex.txt").read_text().splitlines()]
         draws = np.array([np.loadtxt(folder / f"CODAchain{chain}.txt", usecols=1) for chain in chains])
     by_name = dict(zip(listed, draws.reshape(CHAINS, len(listed), -1).swapaxes(0, 1), strict=True))
@@ -273,8 +275,8 @@ def main() -> int:
     bayesd.warm_up()
     rows, faults = [], []
     for name, columns in tables.items():
-        progress(name)
         row, fault = compare(EXAMPLES[name], columns, options.seed)
+        progress("  ".join(row))
         rows.append(row)
         faults += [f"- {name}: {fault}"] if fault else []
     figures = [f"{sampler} {figure}" for sampler in ("bayesd", "JAGS") for figure in ("ESS", "CPU s", "ESS/s")]
