@@ -20,19 +20,26 @@ class TableOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format: Format | None = Field(None, description="By default, told from the content.")
-    encoding: str = Field("utf-8", description="Of a text file. Never guessed.", examples=["cp1252", "utf-16"])
+    format: Format | None = Field(default=None, description="By default, told from the content.")
+    encoding: str = Field(default="utf-8", description="Of a text file. Never guessed.", examples=["cp1252", "utf-16"])
     delimiter: Literal[",", ";", "|", "\t", " ", "comma", "semicolon", "pipe", "tab", "space"] | None = Field(
-        None, description="What separates cells. By default, told from the first lines."
+        default=None, description="What separates cells. By default, told from the first lines."
     )
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. By default, told from the numbers.")
-    sheet: str | None = Field(None, description="The name of the sheet to read, if a workbook has several.")
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark. By default, told from the numbers."
+    )
+    sheet: str | None = Field(default=None, description="The name of the sheet to read, if a workbook has several.")
     header_row: int | None = Field(
-        None, ge=0, le=1000, description="The line of the column names, from 1. With 0, columns are `V1`, `V2`, ..."
+        default=None,
+        ge=0,
+        le=1000,
+        description="The line of the column names, from 1. With 0, columns are `V1`, `V2`, ...",
     )
-    last_row: int | None = Field(None, ge=1, description="The last line to read, to leave out totals and footnotes.")
-    text: list[str] = Field([], description="Columns to keep as text, whatever they look like.")
-    missing: list[str] = Field([], description="More ways to write a missing value.", examples=[["-999", "?"]])
+    last_row: int | None = Field(
+        default=None, ge=1, description="The last line to read, to leave out totals and footnotes."
+    )
+    text: list[str] = Field(default=[], description="Columns to keep as text, whatever they look like.")
+    missing: list[str] = Field(default=[], description="More ways to write a missing value.", examples=[["-999", "?"]])
 
     @field_validator("encoding")
     @classmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import date, datetime, time
+from datetime import datetime, time
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ class Cells:
     where: Callable[[int], str]  # A row's place in the file, such as "line 7". May be slow: it is for messages.
     notes: list[str] = field(default_factory=list)
     labels: set[int] = field(default_factory=set)  # Positions of the columns that the file itself declares as text.
+    fractions: set[int] = field(default_factory=set)  # Those where it declares numbers, spelt with a decimal point.
     shapes: dict[int, list[int]] = field(default_factory=dict)  # By position, where a column is not a plain vector.
     delimiter: str | None = None
 
@@ -26,7 +27,7 @@ def spell(value: object, decimal: str | None) -> str | None:
         return None if value != value else repr(value).removesuffix(".0").replace(".", decimal or ".")
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
-    return str(value) if isinstance(value, date) or not isinstance(value, bool) else str(value).lower()
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def strings(values: Iterable[str | None]) -> pa.ChunkedArray:

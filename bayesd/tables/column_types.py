@@ -13,10 +13,11 @@ from bayesd.tables.cells import Cells, quoted
 from bayesd.tables.table import Column
 
 MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
-# Among labels these may well be labels, but among numbers they can only be gaps.
-MISSING_NUMBERS = [*MISSING, "na", "n.a.", "NAN", "Null", "None", ".", "-", "–", "—"]
+# Among labels these may well be labels. A dash or "None" is not here, since it may mean zero.
+MISSING_NUMBERS = [*MISSING, "na", "n.a.", "NAN", "Null", "."]
 SHEET_ERRORS = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|#+)"
 EXACT_INTEGERS = 2.0**53
+COMPARED_LABELS = 10_000
 NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -25,12 +26,13 @@ class ColumnReader:
     """Reads one column. Its numbers may have to wait for the others to show which the decimal mark is."""
 
     name: str
+    position: int
     cells: pa.ChunkedArray
-    declared_text: bool
     source: Cells
     options: TableOptions
     notes: list[str] = field(default_factory=list)
     readings: dict[str, pa.ChunkedArray] = field(default_factory=dict)  # The numbers, by decimal mark.
+    plain: bool = False  # Whether the cells are numbers as a program writes them.
     settled: Column | None = None
 
     def read(self) -> None:
@@ -40,62 +42,84 @@ class ColumnReader:
                 self.settled = self._numbers(self.cells)
                 return
             self.cells = pc.if_else(pc.is_nan(self.cells), NO_TEXT, self.cells.cast(pa.string()))
-        if keep or self.declared_text:
-            self.settled = _text(_without(self.cells if self.declared_text else self._trimmed(), self.options.missing))
-            if not keep and self._all(self.cells, numbers.NUMBER):
-                self.notes.append(f"`{self.name}` looks like numbers, but the file has it as text, and so it stays.")
+        if self.position in self.source.labels:
+            self.settled = self._declared_labels(keep)
             return
-        self.cells = _without(self.cells, self.options.missing)
+        if keep:
+            self.settled = _text(_without(self._trimmed(), self.options.missing))
+            return
+        written = self.cells = _without(self.cells, self.options.missing)
         plain = numbers.parse_plain(self.cells)
         if plain is None:
             written = _without(self._trimmed(), self.options.missing)
             self.cells = _without(written, MISSING_NUMBERS)
             plain = numbers.parse_plain(self.cells)
-            self._try_marks(plain)
-            if not self.readings:
-                self.settled = self._not_numbers(written)
-        else:
-            self._try_marks(plain)
-            if not self.readings:
-                self.settled = self._not_numbers(self.cells)
-
-    def finish(self, marks: set[str]) -> Column:
-        """`marks` are the decimal marks that other columns leave no doubt about."""
-        if self.settled is not None:
-            return self.settled
-        if len(self.readings) == 1:
-            [values] = self.readings.values()
-        elif len(marks) == 1:
-            values = self.readings[min(marks)]
-        else:
-            row = _first(pc.not_equal(self.readings["."], self.readings[","]))
-            point, comma = (self.readings[mark][row].as_py() for mark in ".,")
-            raise InputError(
-                f"{self._cite(row)}, which may be {point:.15g} or {comma:.15g}."
-                " Set `decimal=.` for the first or `decimal=,` for the second.",
-                field="decimal",
-            )
-        return self._identifiers(values) or self._numbers(values)
+        self._try_marks(plain)
+        if not self.readings:
+            self.settled = self._not_numbers(written)
 
     def sure_mark(self) -> str | None:
-        if len(self.readings) != 1:
-            return None
-        [mark] = self.readings
-        return mark if pc.any(pc.match_substring(self.cells[:1000], mark)).as_py() else None
+        return next((mark for mark in self.readings if len(self.readings) == 1 and self._has(mark)), None)
 
-    def _trimmed(self) -> pa.ChunkedArray:
-        return _without(pc.utf8_trim_whitespace(self.cells), [""])
+    def finish(self, marks: set[str]) -> Column:
+        """`marks` are the decimal marks that the columns leave no doubt about."""
+        if self.settled is not None:
+            return self.settled
+        values = self.readings[self._choose_mark(marks)]
+        return self._identifiers(values) or self._numbers(values)
 
     def _try_marks(self, plain: pa.ChunkedArray | None) -> None:
-        decimal = self.options.decimal
-        # Only where semicolons hint at decimal commas is a plain 1.234 in any doubt.
-        if plain is not None and (decimal == "." or (decimal is None and self.source.delimiter != ";")):
-            self.readings = {".": plain}
-            return
+        self.plain, decimal = plain is not None, self.options.decimal
+        if plain is not None and decimal is None and (self.position in self.source.fractions or not self._has(".")):
+            decimal = "."
         for mark in decimal or ".,":
             values = plain if mark == "." and plain is not None else numbers.parse(self.cells, mark)
             if values is not None and not any(values.equals(other) for other in self.readings.values()):
                 self.readings[mark] = values
+
+    def _choose_mark(self, marks: set[str]) -> str:
+        if len(self.readings) == 1:
+            return min(self.readings)
+        # A plain 1.234 is in doubt only where semicolons or other columns hint at decimal commas.
+        if marks == {"."} or (not marks and self.plain and self.source.delimiter != ";"):
+            return "."
+        if marks == {","} and not (self.plain and self.source.delimiter == ","):
+            return ","
+        row = _first(pc.not_equal(self.readings["."], self.readings[","]))
+        point, comma = (self.readings[mark][row].as_py() for mark in ".,")
+        raise InputError(
+            f"{self._cite(row)}, which may be {point:.15g} or {comma:.15g}."
+            " Set `decimal=.` for the first or `decimal=,` for the second.",
+            field="decimal",
+        )
+
+    def _has(self, mark: str) -> bool:
+        parts = (self.cells[: numbers.PROBE], self.cells)
+        return any(pc.any(pc.match_substring(part, mark)).as_py() for part in parts)
+
+    def _trimmed(self) -> pa.ChunkedArray:
+        return _without(pc.utf8_trim_whitespace(self.cells), [""])
+
+    def _declared_labels(self, keep: bool) -> Column:
+        self.cells = _without(self.cells, self.options.missing)
+        if keep:
+            return _text(self.cells)
+        if (row := pc.index(self.cells, "").as_py()) >= 0:
+            self.notes.append(f"{self._cite(row)}, which is read as missing. Set `text={self.name}` to keep it.")
+            self.cells = _without(self.cells, [""])
+        if self._all(self.cells, numbers.NUMBER):
+            self.notes.append(f"`{self.name}` looks like numbers, but the file has it as text, and so it stays.")
+        return self._labels(self.cells)
+
+    def _labels(self, cells: pa.ChunkedArray) -> Column:
+        column = _text(cells)
+        labels = column.values.dictionary[:COMPARED_LABELS].to_pylist()
+        first_spelling: dict[str, str] = {}
+        for label in labels:
+            if (first := first_spelling.setdefault("".join(label.casefold().split()), label)) != label:
+                self.notes.append(f"`{self.name}` has both {quoted(first)} and {quoted(label)}, as different labels.")
+                break
+        return column
 
     def _numbers(self, values: pa.ChunkedArray) -> Column:
         array = values.to_numpy()
@@ -124,10 +148,11 @@ class ColumnReader:
             return Column("boolean", pc.equal(pc.utf8_lower(self.cells), "true").cast(pa.float64()).combine_chunks())
         numeric = numbers.matches(self.cells, f"{numbers.NUMBER}|{numbers.DECORATED}|{SHEET_ERRORS}")
         count = pc.sum(numeric, min_count=0).as_py()
-        if 2 * count >= len(self.cells) - self.cells.null_count:
+        is_codes = count and pc.any(numbers.matches(self.cells, "0[0-9]+")).as_py()  # Such as 007, 120 and A12.
+        if 2 * count >= len(self.cells) - self.cells.null_count and not is_codes:
             raise self._mixture()
         if count:
-            self.notes.append(f"{self._cite(_first(numeric))}, but most of the column is not numbers, so it is text.")
+            self.notes.append(f"{self._cite(_first(numeric))}, but the column holds labels, so it is text.")
         labels = _without(written, MISSING)
         if labels.null_count > written.null_count:
             row = _first(pc.and_(labels.is_null(), written.is_valid()))
@@ -138,7 +163,7 @@ class ColumnReader:
                 )
                 return _text(written)
             self.notes.append(f"{self._cite(row)}, which is read as missing. Set `text={self.name}` to keep it.")
-        return _text(labels)
+        return self._labels(labels)
 
     def _mixture(self) -> InputError:
         fits = {mark: numbers.matches(self.cells, numbers.PATTERNS[mark]) for mark in self.options.decimal or ".,"}
@@ -154,7 +179,7 @@ class ColumnReader:
         else:
             fault = f"among numbers. Correct it, set `missing={cell[:60]}` if it is a missing value"
             if row == 0:
-                fault += ", set `header_row` if the column names are there"
+                fault += ", remove the row if it holds units, set `header_row` if it holds the column names"
             elif row >= len(self.cells) - 5:
                 fault += ", set `last_row` if the table ends above it"
         return InputError(f"{self._cite(row)}, {fault}, or set `text={self.name}` to keep the column as text.")
@@ -182,8 +207,9 @@ def _without(cells: pa.ChunkedArray, words: list[str]) -> pa.ChunkedArray:
 def _text(cells: pa.ChunkedArray) -> Column:
     encoded = cells.combine_chunks().dictionary_encode()
     if not pc.all(pc.string_is_ascii(encoded.dictionary), min_count=0).as_py():
-        # An accent may be one character or two, and the label is the same.
-        encoded = pc.utf8_normalize(encoded.dictionary, "NFC").take(encoded.indices).dictionary_encode()
+        # Labels that look the same are the same, however an accent or a space was typed.
+        labels = pc.replace_substring(pc.utf8_normalize(encoded.dictionary, "NFC"), "\u00a0", " ")
+        encoded = labels.take(encoded.indices).dictionary_encode()
     return Column("text", encoded)
 
 

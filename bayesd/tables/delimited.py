@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bayesd import limits
 from bayesd.errors import InputError
 from bayesd.table_types import TableOptions
 from bayesd.tables import sizes
@@ -97,9 +96,9 @@ def _find_delimiter(content: bytes, options: TableOptions) -> str:
         except InputError:
             continue  # Quotation marks pair up differently under the wrong delimiter.
         rows = samples[delimiter] = [row for row in rows if row.line >= (options.header_row or 0)]
-        if (width := usual_width(rows)) > 1 and delimiter != " ":
+        if (width := usual_width(rows)) > 1 and delimiter != " ":  # Labels have spaces too.
             agreement[delimiter] = sum(len(row.cells) == width for row in rows) / len(rows)
-    if _is_one_column_with_commas(samples.get(";", []), samples.get(",", [])):
+    if b'",' not in content[:1000] and _is_one_column_with_commas(samples.get(";", []), samples.get(",", [])):
         return ";"
     if agreement:
         best = max(agreement.values())
@@ -138,8 +137,6 @@ def _read_regular(content: bytes, first_line: int, delimiter: str, width: int) -
     """The cells, or None if the file has anything that Arrow would refuse or might read too leniently."""
     if delimiter == " ":
         return None
-    if len(content) * width > limits.ELEMENTS:
-        sizes.check_cells(content.count(delimiter.encode()) // (width - 1) - first_line if width > 1 else 0, width)
     has_quotes = b'"' in content
     start = sum(len(line.encode()) for line in islice(_lines(content), first_line - 1))
     keys = [str(k) for k in range(width)]
@@ -158,18 +155,20 @@ def _read_regular(content: bytes, first_line: int, delimiter: str, width: int) -
     except pa.ArrowInvalid:
         return None
     sizes.check_cells(table.num_rows, width)
-    if has_quotes and content.find(b'"', start) >= 0:
-        # A line break in a cell may be a quotation mark left open, and Arrow keeps the marks of `a, "b"`.
-        breaks = len(content[start:].rstrip(b"\r\n").splitlines()) != table.num_rows
-        if breaks or content.count(b'"', start) % 2 or _has_padded_quotes(content, delimiter, table):
+    if has_quotes:
+        last_line = content[content.rfind(b"\n") + 1 :]
+        if last_line.count(b'"') % 2 or any(map(_has_doubtful_quotes, table.columns)):
             return None
     return list(table.columns)
 
 
-def _has_padded_quotes(content: bytes, delimiter: str, table: pa.Table) -> bool:
-    return f"{delimiter} ".encode() in content and any(
-        pc.any(pc.match_substring_regex(column, '^ +"')).as_py() for column in table.columns
-    )
+def _has_doubtful_quotes(column: pa.ChunkedArray) -> bool:
+    """A line break in a cell may be a quotation mark left open, and Arrow keeps the marks of `a, "b"`."""
+    for chunk in column.chunks:
+        text = bytes(chunk.buffers()[2])  # All the cells at once, which is many times faster than one by one.
+        if b"\n" in text or b"\r" in text or (b'"' in text and pc.match_substring_regex(chunk, '^ +"').true_count):
+            return True
+    return False
 
 
 def _read_irregular(rows: Iterator[Row], delimiter: str, width: int) -> list[pa.ChunkedArray]:

@@ -31,8 +31,12 @@ def read_json(text: str, options: TableOptions) -> Cells:
 
     lines = len(documents) > 1 or options.format == "jsonl"
     cells = Cells([], [], line if lines else lambda row: f"row {row + 1}")
-    for name, values in _by_name(documents if lines else documents[0], cells).items():
-        _add(cells, name, values, options)
+    try:
+        for name, values in _by_name(documents if lines else documents[0], cells).items():
+            name.encode()  # An escape such as \ud800 is valid JSON, but not text.
+            _add(cells, name, values, options)
+    except UnicodeEncodeError as error:
+        raise InputError(f"The JSON has half of a character, in {quoted(error.object)}.") from None
     return cells
 
 
@@ -116,11 +120,9 @@ def _add(cells: Cells, name: str, value: Any, options: TableOptions) -> None:
     cells.shapes[position] = list(shape)
     if kinds == {str}:
         cells.labels.add(position)
+    if float in kinds:
+        cells.fractions.add(position)
     if kinds == {float}:
         cells.columns.append(pa.chunked_array([pa.array(leaves, pa.float64())]))
-        return
-    try:
-        name.encode()
+    else:
         cells.columns.append(strings([spell(leaf, options.decimal) for leaf in leaves]))
-    except UnicodeEncodeError as error:
-        raise InputError(f"The JSON has half of a character, in {quoted(error.object)}.") from None

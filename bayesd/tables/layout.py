@@ -1,7 +1,7 @@
 """Where the table lies in a grid of cells: its header, the titles above it, and its empty rows and columns."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,11 +56,11 @@ def find_header(sample: Sequence[Row], options: TableOptions, unit: str, notes: 
 
 def _is_title(row: Row, width: int) -> bool:
     filled = row.filled
-    if filled[0].startswith("#") and (len(filled) != width or filled[0].startswith("# ") or width == 1):
-        return len(filled) != width or width == 1
+    if filled[0].startswith("#") and (len(filled) != width or width == 1):
+        return True
     if width == 2 and len(filled) == 1:  # R leaves the row names without a name, so this may be a header.
         return bool(row.cells[0].strip())
-    return 2 * len(filled) <= width or (width == 3 and len(row.cells) == 2 and is_number(filled[-1]))
+    return 2 * len(filled) <= width
 
 
 def _check_is_not_data(header: Row, below: Sequence[Row], unit: str) -> None:
@@ -75,7 +75,12 @@ def _check_is_not_data(header: Row, below: Sequence[Row], unit: str) -> None:
 
 
 def trim(
-    names: list[str], columns: list[pa.ChunkedArray], line_of: Callable[[int], int], unit: str, notes: list[str]
+    names: list[str],
+    columns: list[pa.ChunkedArray],
+    line_of: Callable[[int], int],
+    unit: str,
+    notes: list[str],
+    fractions: Container[int] = (),
 ) -> Cells:
     """The grid below the header, without its empty rows and the columns that have neither a name nor a value."""
     rows = len(columns[0])
@@ -90,7 +95,11 @@ def trim(
         notes.append(f"Empty rows were skipped: {len(empty):,}.")
     used = [k for k, name in enumerate(names) if name.strip() or not _blank(columns[k]).all()]
     return Cells(
-        [names[k] for k in used], [columns[k] for k in used], lambda row: f"{unit} {line_of(int(kept[row]))}", notes
+        [names[k] for k in used],
+        [columns[k] for k in used],
+        lambda row: f"{unit} {line_of(int(kept[row]))}",
+        notes,
+        fractions={new for new, old in enumerate(used) if old in fractions},
     )
 
 

@@ -1,20 +1,22 @@
 """Parquet, whose columns come with their types."""
 
+from collections.abc import Iterator
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from bayesd.errors import InputError
-from bayesd.table_types import TableOptions
 from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted
 
 TEXT = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view)
 NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_null)
+BATCH_ROWS = 1 << 20
 ADVICE = "Send fewer rows or columns."
 
 
-def read_parquet(content: bytes, options: TableOptions) -> Cells:
+def read_parquet(content: bytes) -> Cells:
     try:
         table = _read(content)
         cells = Cells(table.column_names, [], lambda row: f"row {row + 1}")
@@ -23,6 +25,8 @@ def read_parquet(content: bytes, options: TableOptions) -> Cells:
                 cells.notes.append(f"`{name}` holds dates or times ({column.type}), which are kept as text.")
             if not any(test(column.type) for test in NUMERIC):
                 cells.labels.add(position)
+            else:
+                cells.fractions.add(position)
             cells.columns.append(_plain(column))
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"The file is not Parquet, or is damaged ({quoted(error)}).") from None
@@ -42,17 +46,36 @@ def _read(content: bytes) -> pa.Table:
     size = sum(group.column(k).total_uncompressed_size for group in groups for k in range(group.num_columns))
     size += rows * sum(column.length or 0 for column in file.schema)
     sizes.check_unpacked(size, sizes.UNPACKED_BYTES, ADVICE)
-    # Text is measured as a dictionary first: one long label, repeated, is small in the file and huge outside it.
-    table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=range(metadata.num_columns)).read()
-    table.validate(full=True)
-    size = sum(
-        pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices), min_count=0).as_py()
-        for column in table.columns
-        if pa.types.is_dictionary(column.type)
-        for chunk in column.chunks
-    )
-    sizes.check_unpacked(size, sizes.UNPACKED_BYTES, ADVICE)
-    return table
+    coded = pq.ParquetFile(pa.BufferReader(content), read_dictionary=range(metadata.num_columns))
+    columns, size = [], 0
+    for k in range(metadata.num_columns):
+        parts = []
+        for part in _read_column(file, coded, k):
+            size += _unpacked_size(part)
+            sizes.check_unpacked(size, sizes.UNPACKED_BYTES, ADVICE)
+            parts.append(part)
+        columns.append(pa.chunked_array(parts, None if parts else pa.null()))
+    return pa.table(columns, file.schema_arrow.names)
+
+
+def _read_column(file: pq.ParquetFile, coded: pq.ParquetFile, position: int) -> Iterator[pa.Array]:
+    """In parts that can be measured: one long label, repeated, is small in the file and huge outside it."""
+    chunks = [file.metadata.row_group(k).column(position) for k in range(file.metadata.num_row_groups)]
+    if any(encoding.endswith("BYTE_ARRAY") for chunk in chunks for encoding in chunk.encodings):
+        # Arrow cannot read these encodings as a dictionary, but no label is longer than its chunk.
+        rows = sizes.UNPACKED_BYTES // max(1, *(chunk.total_uncompressed_size for chunk in chunks))
+    else:
+        file, rows = coded, BATCH_ROWS
+    groups = range(len(chunks))
+    for batch in file.reader.iter_batches(min(rows, BATCH_ROWS), groups, column_indices=[position]):
+        batch.validate(full=True)
+        yield batch.column(0)
+
+
+def _unpacked_size(part: pa.Array) -> int:
+    if pa.types.is_dictionary(part.type):
+        return int(pc.sum(pc.binary_length(part.dictionary).take(part.indices), min_count=0).as_py())
+    return int(part.nbytes)
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

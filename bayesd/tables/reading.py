@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from codecs import BOM_UTF8
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,13 +26,23 @@ UNREAD = {
     b"\x1f\x8b": "compressed with gzip. Unpack it first",
     b"%PDF-": "a PDF document. Send the table as CSV",
 }
-JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{\]"]|[-\d][\d.]*\s*,))')
+UNUSED_OPTIONS = {
+    "csv": ["sheet"],
+    "xlsx": ["delimiter"],
+    "json": ["sheet", "delimiter", "header_row", "last_row"],
+    "parquet": ["sheet", "delimiter", "header_row", "last_row", "decimal"],
+}
+# JSON below a comment or a code fence counts too, so that it is refused as JSON and not misread as CSV.
+JSON_START = re.compile(r'\s*+((//|#|```).*+\s*+)?(\{\s*+["}]|\[\s*+([\[{\]"]|[-\d][\d.]*+\s*+,))')
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|mean|average", re.IGNORECASE)
 
 
 def read_table(content: bytes, options: TableOptions | None = None) -> Table:
     options = options or TableOptions()
-    cells = _read_cells(content, options)
+    kind, cells = _read_cells(content, options)
+    ignored = [name for name in UNUSED_OPTIONS.get(kind, ()) if getattr(options, name) is not None]
+    cells.notes += [f"`{name}` does not apply to {kind} files, and was ignored." for name in ignored]
+    options = options.model_copy(update=dict.fromkeys(ignored))
     if not any(map(len, cells.columns)):
         raise InputError("The file has no rows of data.")
     sizes.check_cells(1, len(cells.columns))
@@ -40,37 +51,39 @@ def read_table(content: bytes, options: TableOptions | None = None) -> Table:
     for name in options.text:
         if name not in names:
             raise InputError(f"There is no column `{name}` to keep as text.{suggestion(name, names)}", field="text")
-    readers = [ColumnReader(name, cells.columns[k], k in cells.labels, cells, options) for k, name in enumerate(names)]
+    readers = [ColumnReader(name, k, cells.columns[k], cells, options) for k, name in enumerate(names)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow releases the interpreter's lock.
         list(pool.map(ColumnReader.read, readers))
-        marks = {mark for reader in readers if (mark := reader.sure_mark())}
+        sure = dict(zip(names, pool.map(ColumnReader.sure_mark, readers), strict=True))
+        marks = {mark for mark in sure.values() if mark}
         columns = dict(zip(names, pool.map(lambda reader: reader.finish(marks), readers), strict=True))
-    if options.last_row is None and not cells.shapes:
+    if options.last_row is None and kind in ("csv", "xlsx"):
         _check_last_row(columns, cells)
-    notes = cells.notes + ["Numbers were read with a decimal comma."] * ("," in marks)
-    notes += [note for reader in readers for note in reader.notes]
+    if commas := [f"`{name}`" for name, mark in sure.items() if mark == ","]:
+        cells.notes.append(f"A comma was read as the decimal mark, going by {', '.join(commas[:10])}.")
+    notes = cells.notes + [note for reader in readers for note in reader.notes]
     return Table.of(columns, {names[k]: shape for k, shape in cells.shapes.items()}, notes)
 
 
-def _read_cells(content: bytes, options: TableOptions) -> Cells:
+def _read_cells(content: bytes, options: TableOptions) -> tuple[Format, Cells]:
     kind = options.format or SIGNATURES.get(content[:4])
     if kind == "parquet":
         from bayesd.tables.parquet import read_parquet
 
-        return read_parquet(content, options)
+        return kind, read_parquet(content)
     if kind == "xlsx":
         from bayesd.tables.workbook import read_workbook
 
-        return read_workbook(content, options)
+        return kind, read_workbook(content, options)
     for signature, what in UNREAD.items():
         if content.startswith(signature):
             raise InputError(f"The file is {what}.")
     text = _decode(content, options.encoding)
     if kind in ("json", "jsonl") or (kind is None and JSON_START.match(text)):
-        return read_json(text, options)
-    content = text.encode()
+        return "json", read_json(text, options)
+    content = content.removeprefix(BOM_UTF8) if options.encoding == "utf-8" else text.encode()
     del text
-    return read_delimited(content, options)
+    return "csv", read_delimited(content, options)
 
 
 def _decode(content: bytes, encoding: str) -> str:

@@ -19,4 +19,4 @@ def check_cells(rows: int, columns: int, most: int | None = None) -> None:
 
 def check_unpacked(size: int, most: int, advice: str) -> None:
     if size > most:
-        raise LimitError(f"The file unpacks to {size:,} bytes, more than the limit of {most:,}. {advice}")
+        raise LimitError(f"The file unpacks to more than the limit of {most:,} bytes. {advice}")

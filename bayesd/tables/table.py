@@ -1,5 +1,6 @@
 """A table that has been read, and its stored form."""
 
+import io
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,10 +53,10 @@ class Table:
             [pa.LargeListArray.from_arrays([0, len(values)], values) for values in self.arrays],
             names=[column.name for column in self.info.columns],
         ).replace_schema_metadata({"bayesd.table": VERSION, "info": self.info.model_dump_json()})
-        sink = pa.BufferOutputStream()
+        sink = io.BytesIO()
         with pa.ipc.new_stream(sink, batch.schema) as writer:
             writer.write_batch(batch)
-        return bytes(sink.getvalue().to_pybytes())
+        return sink.getvalue()
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:

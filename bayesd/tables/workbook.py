@@ -13,14 +13,16 @@ from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted, spell, strings
 from bayesd.tables.layout import SAMPLE_ROWS, Row, find_header, trim
 
+ADVICE = "Save the sheet as CSV or Parquet."
+
 
 def read_workbook(content: bytes, options: TableOptions) -> Cells:
     notes: list[str] = []
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             size = sum(member.file_size for member in archive.infolist())  # `zipfile` never reads past these sizes.
-        sizes.check_unpacked(size, sizes.WORKBOOK_BYTES, "Save the sheet as CSV or Parquet.")
-        rows = _read_rows(content, options, notes)
+        sizes.check_unpacked(size, sizes.WORKBOOK_BYTES, ADVICE)
+        rows, fractions = _read_rows(content, options, notes)
     except InputError:
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged part happens to raise.
@@ -36,12 +38,13 @@ def read_workbook(content: bytes, options: TableOptions) -> Cells:
     if body and (empty := body[-1].line - body[0].line + 1 - len(body)):
         notes.append(f"Empty rows were skipped: {empty:,}.")
     columns = [strings([row.cells[k] for row in body]) for k in range(width)]
-    return trim(header.cells, columns, lambda row: body[row].line, "row", notes)
+    return trim(header.cells, columns, lambda row: body[row].line, "row", notes, fractions)
 
 
-def _read_rows(content: bytes, options: TableOptions, notes: list[str]) -> list[Row]:
+def _read_rows(content: bytes, options: TableOptions, notes: list[str]) -> tuple[list[Row], set[int]]:
+    """The rows that are not empty, and the positions of the columns that hold true fractions."""
     sheet = _choose_sheet(_open(content, values=True), options.sheet, notes)
-    rows, valueless, seen = [], set(), 0
+    rows, fractions, valueless, seen, size = [], set(), set(), 0, 0
     for line, cells in enumerate(sheet.iter_rows(), 1):
         seen += len(cells) or 1
         sizes.check_cells(seen, 1, sizes.WORKBOOK_CELLS)
@@ -51,9 +54,12 @@ def _read_rows(content: bytes, options: TableOptions, notes: list[str]) -> list[
         valueless |= {c.coordinate for c in cells if c.value is None and c.data_type == "n" and hasattr(c, "row")}
         if (row := Row(line, [_spell(cell, options.decimal) for cell in cells])).filled:
             rows.append(row)
+            fractions |= {k for k, cell in enumerate(cells) if isinstance(cell.value, float)}
+            size += sum(map(len, row.cells))  # A long label is stored once, however many cells hold it.
+            sizes.check_unpacked(size, sizes.WORKBOOK_BYTES, ADVICE)
     if valueless:
         _check_formulas(_open(content, values=False)[sheet.title], valueless, line)
-    return rows
+    return rows, fractions
 
 
 def _open(content: bytes, values: bool) -> Any:
@@ -72,24 +78,33 @@ def _choose_sheet(book: Any, name: str | None, notes: list[str]) -> Any:
                 f"There is no sheet {quoted(name)}, only {listed}.{suggestion(name, sheets)}", field="sheet"
             )
         return sheets[name]
-    used = [sheet for sheet in sheets.values() if sheet.sheet_state == "visible" and _has_values(sheet)]
+    tops = {title: _top_rows(sheet) for title, sheet in sheets.items() if sheet.sheet_state == "visible"}
+    used = [title for title, rows in tops.items() if rows]
     if not used:
         raise InputError("The workbook has no visible sheet with data.")
-    if len(used) > 1:
+    tables = [title for title in used if not all(map(_is_remark, tops[title]))] or used
+    if len(tables) > 1:
         raise InputError(f"The workbook has several sheets: {listed}. Set `sheet` to the one to read.", field="sheet")
     if len(sheets) > 1:
-        notes.append(f"The sheet {quoted(used[0].title)} was read. The others are empty or hidden.")
-    return used[0]
+        notes.append(f"Of the sheets {listed}, only {quoted(tables[0])} was read. Set `sheet` to read another.")
+    return sheets[tables[0]]
 
 
-def _has_values(sheet: Any) -> bool:
+def _top_rows(sheet: Any) -> list[list[object]]:
+    rows: list[list[object]] = []
     seen = 0
     for values in sheet.iter_rows(values_only=True):
-        if any(value is not None for value in values):
-            return True
         seen += len(values) or 1
         sizes.check_cells(seen, 1, sizes.WORKBOOK_CELLS)
-    return False
+        if filled := [value for value in values if value is not None]:
+            rows.append(filled)
+        if len(rows) == SAMPLE_ROWS:
+            break
+    return rows
+
+
+def _is_remark(values: list[object]) -> bool:
+    return len(values) == 1 and isinstance(values[0], str)
 
 
 def _spell(cell: Any, decimal: str | None) -> str:
