@@ -48,6 +48,7 @@ def create_app(config: ApiConfig, jobs: JobClient | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     for module in (analyses, fits, events, models, operations):
         app.include_router(module.router)

@@ -90,6 +90,7 @@ class Fit(FitOverview):
     parameters: list[str]
     predicted: list[str]
     notes: list[str]
+    details: dict[str, Any] = Field(description="What is not random, such as a formula's priors.")
 
 
 class FitList(Result):

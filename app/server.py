@@ -1,5 +1,6 @@
 """Uvicorn, set up to drain: on SIGTERM, long polls answer at once and event streams end."""
 
+import gc
 import socket
 
 import structlog
@@ -33,5 +34,6 @@ def run_server(config: ApiConfig, listener: socket.socket, url: str) -> None:
         ws="none",
         timeout_graceful_shutdown=max(1, round(config.drain_seconds)),
     )
+    gc.freeze()  # A full collection would otherwise walk every imported module, for tens of milliseconds.
     log.info("listening", url=url)
     DrainingServer(options, jobs).run([listener])

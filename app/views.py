@@ -15,6 +15,7 @@ NO_REPORT: dict[str, Any] = {
     "method": None,
     "diagnostics": None,
     "summary_complete": False,
+    "details": {},
     **{name: [] for name in ("summary", "observed", "parameters", "predicted", "notes")},
 }
 
@@ -24,7 +25,7 @@ def progress_view(status: str, phase: str, fraction: float) -> dict[str, Any]:
 
 
 def fit_view(job: Job, cached: bool = False) -> dict[str, Any]:
-    report = orjson.loads(job.result) if job.result else dict(NO_REPORT)
+    report = NO_REPORT | orjson.loads(job.result or "{}")
     timing = {
         "queue_s": job.started and round(job.started - job.created, 6),
         "compile_s": report.pop("compile_s", None),

@@ -16,7 +16,8 @@ from worker.census import Census, read_census
 from worker.changes import Changes, Watch
 from worker.config import Config
 from worker.problems import Code, refusal
-from worker.record import Blob, Job, Order, key, read_job
+from worker.reads import RecordReader
+from worker.record import Blob, Job, Order, is_readable, key, read_job
 from worker.scripts import INCOMING, SOURCE, command
 from worker.store import Evicted
 
@@ -46,6 +47,7 @@ class JobClient:
         )
         self._redis = Redis.from_pool(pool)
         self._script = self._redis.register_script(SOURCE)
+        self._records = RecordReader(self._redis)
         self._broker = Broker(config.redis_address)
         self.changes = Changes(self._redis)
 
@@ -72,7 +74,7 @@ class JobClient:
         return await self._script(args=command(name, **arguments))
 
     async def read(self, job_id: str, owner: str) -> Job | None:
-        return read_job(cast(dict[bytes, bytes], await self._redis.hgetall(key("job", job_id))), owner)
+        return read_job(await self._records.read(job_id), owner)
 
     async def submit(self, order: Order, request_id: str) -> None:
         """Start a job, unless it is under way, has succeeded, or has a failure that nobody has seen yet."""
@@ -119,10 +121,8 @@ class JobClient:
         """A page of fits, newest first, and the cursor of the next page."""
         newest = f"({before}" if before else "+inf"
         listed: Any = await self._redis.zrevrangebyscore(key("fits", owner), newest, 0, 0, limit + 1, withscores=True)
-        reads = self._redis.pipeline(transaction=False)
-        for fit_id, _ in listed[:limit]:
-            reads.hgetall(key("job", fit_id.decode()))
-        jobs = [job for stored in await reads.execute() if (job := read_job(stored))]
+        records = await asyncio.gather(*(self._records.read(fit_id.decode()) for fit_id, _ in listed[:limit]))
+        jobs = [job for stored in records if is_readable(stored) and (job := read_job(stored))]
         return jobs, str(int(listed[limit - 1][1])) if len(listed) > limit else None
 
     async def events(self, fit_id: str, after: str) -> list[Event]:

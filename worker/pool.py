@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 import structlog
-from celery import signals
+from celery import bootsteps, signals
 
 import bayesd
 from bayesd.errors import BayesdError
@@ -22,6 +22,13 @@ from worker.run import Run, Stale, Stores
 from worker.store import Store
 
 log = structlog.get_logger()
+
+
+class ReplaceDeadProcesses(bootsteps.StartStopStep):
+    """Celery can miss the moment that a pool process dies, and would then look again only after five seconds."""
+
+    def register_with_event_loop(self, worker: Any, hub: Any) -> None:
+        hub.call_repeatedly(0.1, worker.pool.maintain_pool)
 
 
 class Pool:
@@ -52,6 +59,7 @@ class Pool:
 
         celery = self.broker.celery
         celery.task(name=TASK)(run_job)
+        celery.steps["worker"].add(ReplaceDeadProcesses)
         signals.setup_logging.connect(lambda **_: None, weak=False)  # A receiver stops Celery from setting up its own.
         signals.worker_process_init.connect(self.on_process_start, weak=False)
         signals.worker_ready.connect(self.on_ready, weak=False)
@@ -66,7 +74,7 @@ class Pool:
         bayesd.warm_up()  # A spawned process inherits nothing; a forked one takes its page faults now.
         self.stores.patient.call("enlist", node=self.node, pid=os.getpid())
 
-    def on_ready(self, sender: Any, **_: Any) -> None:
+    def on_ready(self, **_: Any) -> None:
         self.stores.patient.call("enlist", node=self.node, pid=os.getpid())
 
     def run_job(self, job_id: str) -> None:

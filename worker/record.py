@@ -99,12 +99,16 @@ class Job(msgspec.Struct, frozen=True):
         return Problem.model_validate_json(self.error) if self.error else None
 
 
+def is_readable(stored: dict[bytes, bytes]) -> bool:
+    return stored.get(b"format") == b"%d" % FORMAT
+
+
 def read_job(stored: dict[bytes, bytes], owner: str | None = None) -> Job | None:
     """Decode a job's hash. Given an owner, anyone else's job does not exist."""
     fields = {name.decode(): value.decode() for name, value in stored.items()}
     if not fields or owner not in (None, fields["owner"]):
         return None
-    if int(fields["format"]) != FORMAT:
+    if not is_readable(stored):
         raise refusal(
             Code.CONFLICT,
             f"The job {fields['id']} is stored in format {fields['format']}, and this version of bayesd reads "

@@ -9,7 +9,7 @@ from worker.config import Config, StartupError
 from worker.store import Store
 from worker.warden import retry_policy
 
-PATIENCE_SECONDS = 2  # Before the message of an unclaimed job is looked for.
+PATIENCE_SECONDS = 0.5  # Before the message of an unclaimed job is looked for.
 FULLEST = 0.85  # The share of Redis's memory past which cached draws make way for durable records.
 
 log = structlog.get_logger()
