@@ -1,7 +1,5 @@
 """Parquet, whose columns come with their types."""
 
-from collections.abc import Iterator
-
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -35,41 +33,41 @@ def read_parquet(content: bytes) -> Cells:
 
 def _read(content: bytes) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(content))
-    metadata = file.metadata
-    groups = [metadata.row_group(k) for k in range(metadata.num_row_groups)]
-    rows = sum(group.num_rows for group in groups)
-    sizes.check_cells(rows, metadata.num_columns)
+    # Never ask a row group for `column(k)`: if that entry is damaged, Arrow aborts the process instead of raising.
+    groups = [file.metadata.row_group(k) for k in range(file.num_row_groups)]
+    rows, width = sum(group.num_rows for group in groups), file.metadata.num_columns
+    sizes.check_cells(rows, width)
     for field in file.schema_arrow:
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         if not any(test(kind) for test in (*TEXT, *NUMERIC, pa.types.is_temporal)):
             raise InputError(f"`{field.name}` holds {quoted(kind)}, not numbers or text. Flatten it or leave it out.")
-    size = sum(group.column(k).total_uncompressed_size for group in groups for k in range(group.num_columns))
-    size += rows * sum(column.length or 0 for column in file.schema)
-    sizes.check_unpacked(size, sizes.UNPACKED_BYTES, ADVICE)
-    coded = pq.ParquetFile(pa.BufferReader(content), read_dictionary=range(metadata.num_columns))
+    group_sizes = [max(1, group.total_byte_size) for group in groups]
+    sizes.check_unpacked(sum(group_sizes), sizes.UNPACKED_BYTES, ADVICE)
+    sizes.check_unpacked(rows * sum(column.length or 0 for column in file.schema), sizes.UNPACKED_BYTES, ADVICE)
+    # One long label, repeated, is small in the file and huge outside it, so text is measured as a dictionary.
+    coded = pq.ParquetFile(pa.BufferReader(content), read_dictionary=range(width))
     columns, size = [], 0
-    for k in range(metadata.num_columns):
-        parts = []
-        for part in _read_column(file, coded, k):
-            size += _unpacked_size(part)
-            sizes.check_unpacked(size, sizes.UNPACKED_BYTES, ADVICE)
-            parts.append(part)
-        columns.append(pa.chunked_array(parts, None if parts else pa.null()))
+    for k in range(width):
+        try:
+            column, size = _read_column(coded, k, BATCH_ROWS, size)
+        except (OSError, pa.ArrowNotImplementedError):
+            # Delta encodings cannot be read as a dictionary, but no label is longer than its row group.
+            column, size = _read_column(file, k, min(BATCH_ROWS, sizes.UNPACKED_BYTES // max(group_sizes)), size)
+        if len(column) != rows:
+            raise InputError(f"The Parquet file is damaged: column {k + 1} has {len(column):,} of {rows:,} rows.")
+        columns.append(column)
     return pa.table(columns, file.schema_arrow.names)
 
 
-def _read_column(file: pq.ParquetFile, coded: pq.ParquetFile, position: int) -> Iterator[pa.Array]:
-    """In parts that can be measured: one long label, repeated, is small in the file and huge outside it."""
-    chunks = [file.metadata.row_group(k).column(position) for k in range(file.metadata.num_row_groups)]
-    if any(encoding.endswith("BYTE_ARRAY") for chunk in chunks for encoding in chunk.encodings):
-        # Arrow cannot read these encodings as a dictionary, but no label is longer than its chunk.
-        rows = sizes.UNPACKED_BYTES // max(1, *(chunk.total_uncompressed_size for chunk in chunks))
-    else:
-        file, rows = coded, BATCH_ROWS
-    groups = range(len(chunks))
-    for batch in file.reader.iter_batches(min(rows, BATCH_ROWS), groups, column_indices=[position]):
+def _read_column(file: pq.ParquetFile, position: int, batch_rows: int, size: int) -> tuple[pa.ChunkedArray, int]:
+    """The column, and `size` with its unpacked bytes added."""
+    parts = []
+    for batch in file.reader.iter_batches(batch_rows, range(file.num_row_groups), column_indices=[position]):
         batch.validate(full=True)
-        yield batch.column(0)
+        parts.append(batch.column(0))
+        size += _unpacked_size(parts[-1])
+        sizes.check_unpacked(size, sizes.UNPACKED_BYTES, ADVICE)
+    return pa.chunked_array(parts, None if parts else pa.null()), size
 
 
 def _unpacked_size(part: pa.Array) -> int:

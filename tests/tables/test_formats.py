@@ -139,6 +139,17 @@ def test_a_broken_file_names_the_cause(content, message):
         read_table(content)
 
 
+def test_no_damage_to_a_parquet_footer_crashes():
+    content, refused = as_parquet({"g": ["a", None]}, store_schema=False), 0
+    for position in range(len(content)):
+        for byte in (0, 2):
+            try:
+                read_table(content[:position] + bytes([byte]) + content[position + 1 :], TableOptions(format="parquet"))
+            except InputError:
+                refused += 1
+    assert refused > 100
+
+
 def test_parquet_is_measured_before_it_is_unpacked(monkeypatch):
     label = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int32), ["x" * 100_000])
     with pytest.raises(LimitError, match="unpacks"):
