@@ -5,14 +5,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
+from bayesd.arrays import Floats
 from bayesd.distributions.arguments import Increasing, Real, Simplex, Vector, Whole
 from bayesd.distributions.base import Centre, Scalar, in_order
 from bayesd.distributions.drawing import LARGEST_EXACT_COUNT, Batch, Drawn, category_draw
 from bayesd.distributions.family import declare
+from bayesd.distributions.real import Normal
 from bayesd.distributions.requirements import Requirement
 from bayesd.distributions.support import NEG_INF, Support
-from bayesd.distributions.tails import Tails
-from bayesd.ir.expr import ONE, Expr
+from bayesd.distributions.tails import Tails, log_mass_between
+from bayesd.ir.expr import ONE, Expr, apply
 from bayesd.ir.functions import (
     equal,
     inv_logit,
@@ -37,6 +39,10 @@ def _log_chance(probabilities: Tensor, chosen: Callable[[Expr], Expr]) -> Expr:
 
 def _clamped(vector: Tensor, position: Expr) -> Expr:
     return gather(vector, (minimum(maximum(position, 0), vector.shape[0] - 1),))
+
+
+def _category(latent: Floats, cuts: Tensor, batch: Batch) -> Drawn:
+    return np.asarray((batch.padded(cuts, np.inf) < latent[:, None]).sum(axis=1) + 1)
 
 
 class Finite(Scalar):
@@ -90,11 +96,33 @@ class OrderedLogistic(Finite):
         return Tails(-softplus(excess), -softplus(-excess))
 
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
-        latent = rng.logistic(batch(self.eta))
-        return np.asarray((batch.padded(self.cuts, np.inf) < latent[:, None]).sum(axis=1) + 1)
+        return _category(rng.logistic(batch(self.eta)), self.cuts, batch)
 
     def expectation(self, *at: Expr) -> Expr:
         return 1 + self.cuts.map(lambda cut: inv_logit(self.eta - cut)).reduce()
+
+
+@declare("ordered_probit")
+class OrderedProbit(Finite):
+    eta: Real
+    cuts: Increasing
+
+    @property
+    def support(self) -> Support:
+        return Support("integer", ONE, self.cuts.shape[0] + 1)
+
+    def _log_density(self, x: Expr) -> Expr:
+        start, end = self._log_tails(x - 1), self._log_tails(x)
+        return where(x <= 1, end.below, where(x > self.cuts.shape[0], start.above, log_mass_between(start, end)))
+
+    def _log_tails(self, x: Expr) -> Tails:
+        return Normal(mean=self.eta, sd=ONE).log_tails(_clamped(self.cuts, x - 1))
+
+    def _sample(self, rng: Generator, batch: Batch) -> Drawn:
+        return _category(rng.normal(batch(self.eta)), self.cuts, batch)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return 1 + self.cuts.map(lambda cut: apply("Phi", self.eta - cut)).reduce()
 
 
 @declare("discrete_uniform")

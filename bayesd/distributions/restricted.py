@@ -1,4 +1,4 @@
-"""Truncation and censoring. A bound belongs to the part that is kept, or to the tail that it censors."""
+"""Truncation, censoring and weights. A bound belongs to the part that is kept, or to the tail that it censors."""
 
 import sys
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesd.arrays import Floats
-from bayesd.distributions.arguments import Bound, Flag
+from bayesd.distributions.arguments import Bound, Flag, NonNegative
 from bayesd.distributions.base import Centre, Distribution, Inner, Scalar, in_order
 from bayesd.distributions.bounded import Level
 from bayesd.distributions.drawing import Batch, Drawn, keep_drawing
@@ -154,30 +154,14 @@ class CensoredAtBounds(Windowed):
         return sum((where(exp(log_mass) > 0, exp(log_mass) * value, 0) for log_mass, value in parts), ZERO)
 
 
-@declare("censored")
-class CensoredByFlags(Scalar):
-    """A flagged value counts as F(x) or 1 - F(x), as in brms. Flags change the density and nothing else."""
+class Reweighted(Scalar):
+    """It changes the density of `d` and nothing else."""
 
-    d: Inner
-    left: Flag = FALSE
-    right: Flag = FALSE
+    d: Scalar
 
     @property
     def support(self) -> Support:
         return self.d.support
-
-    def _joint_requirements(self) -> list[Requirement]:
-        return [Requirement(~(self.left & self.right), self.left, "a value cannot be censored both left and right")]
-
-    def contains(self, x: Tensor) -> list[Requirement]:
-        return excused(self.d.contains(x), self.left | self.right)
-
-    def has_mass_at(self, x: Expr) -> Expr:
-        return self.left | self.right | self.d.has_mass_at(x)
-
-    def _log_density(self, x: Expr) -> Expr:
-        low, high = self.d.log_tails(x)
-        return where(self.left, low, where(self.right, high, self.d._log_density(x)))
 
     def log_tails(self, x: Expr, strict: bool = False) -> Tails:
         return self.d.log_tails(x, strict)
@@ -190,3 +174,52 @@ class CensoredByFlags(Scalar):
 
     def expectation(self, *at: Expr) -> Expr | None:
         return self.d.expectation()
+
+
+@declare("censored")
+class CensoredByFlags(Reweighted):
+    """As in brms, a flagged value counts as F(x) or 1 - F(x), and one below its `until` as F(until) - F(x)."""
+
+    d: Inner
+    left: Flag = FALSE
+    right: Flag = FALSE
+    until: Bound = NEG_INF
+
+    def _is_interval(self, x: Expr) -> Expr:
+        return FALSE if self.until is NEG_INF else x < self.until
+
+    def _joint_requirements(self) -> list[Requirement]:
+        return [Requirement(~(self.left & self.right), self.left, "a value cannot be censored both left and right")]
+
+    def contains(self, x: Tensor) -> list[Requirement]:
+        return excused(self.d.contains(x), self.left | self.right | self._is_interval(x.at()))
+
+    def has_mass_at(self, x: Expr) -> Expr:
+        return self.left | self.right | self._is_interval(x) | self.d.has_mass_at(x)
+
+    def _log_density(self, x: Expr) -> Expr:
+        here, exact = self.d.log_tails(x), self.d._log_density(x)
+        if self.until is not NEG_INF:
+            exact = where(self._is_interval(x), log_mass_between(here, self.d.log_tails(self.until)), exact)
+        return where(self.left, here.below, where(self.right, here.above, exact))
+
+
+@declare("weighted")
+class Weighted(Reweighted):
+    """A value counts as `weight` observations. That is a density only where the weight is 1."""
+
+    d: Inner
+    weight: NonNegative
+
+    @property
+    def proper(self) -> bool:
+        return self.d.proper and self.weight.lower == self.weight.upper == 1
+
+    def contains(self, x: Tensor) -> list[Requirement]:
+        return self.d.contains(x)
+
+    def has_mass_at(self, x: Expr) -> Expr:
+        return self.d.has_mass_at(x)
+
+    def _log_density(self, x: Expr) -> Expr:
+        return self.weight * self.d._log_density(x)

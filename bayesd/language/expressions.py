@@ -275,7 +275,7 @@ class Translator:
             return distributions.build(node.function, positional, named)
 
 
-COMBINATORS = ("truncated", "censored", "ordered", "mixture", "zero_inflated", "hurdle")
+COMBINATORS = ("truncated", "censored", "ordered", "mixture", "zero_inflated", "hurdle", "weighted")
 
 
 def _not_a_distribution(node: syntax.Node) -> str:

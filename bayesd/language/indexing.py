@@ -120,6 +120,8 @@ class Indexer:
             if source in self._variables:
                 self._variables[positions] = self._variables[source]  # So that a null is still named.
         positions, unknown = self._looked_up[source, labels]
+        if len(at) == 1 and np.array_equal(np.asarray(positions.values), np.arange(len(labels))):
+            return at[0], unknown  # Every label in order, as in `a[levels(g)]`: the rewrites then see a whole axis.
         return positions[at], unknown
 
 
