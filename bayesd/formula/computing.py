@@ -29,22 +29,59 @@ class Basis:
 Value = Floats | Flags | Factor | Basis
 CONSTANTS: dict[str, float] = {"pi": np.pi, "Inf": np.inf, **TRUTHS}
 OPERATORS: dict[str, Callable[..., Any]] = {
-    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power, "%%": np.mod,
-    "%/%": np.floor_divide, "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal,
-    "==": np.equal, "!=": np.not_equal, "&": np.logical_and, "|": np.logical_or,
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
 }
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "exp": np.exp, "expm1": np.expm1, "log1p": np.log1p, "log2": np.log2, "log10": np.log10, "sqrt": np.sqrt,
-    "abs": np.abs, "sign": np.sign, "floor": np.floor, "ceiling": np.ceil, "round": np.round,
-    "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
-    "tanh": np.tanh, "asinh": np.arcsinh, "pnorm": special.ndtr, "qnorm": special.ndtri,
-    "logit": special.logit, "qlogis": special.logit, "inv_logit": special.expit, "plogis": special.expit,
-    "as.numeric": np.positive, "as.integer": np.trunc,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log1p": np.log1p,
+    "log2": np.log2,
+    "log10": np.log10,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "sign": np.sign,
+    "floor": np.floor,
+    "ceiling": np.ceil,
+    "round": np.round,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "tanh": np.tanh,
+    "asinh": np.arcsinh,
+    "pnorm": special.ndtr,
+    "qnorm": special.ndtri,
+    "logit": special.logit,
+    "qlogis": special.logit,
+    "inv_logit": special.expit,
+    "plogis": special.expit,
+    "as.numeric": np.positive,
+    "as.integer": np.trunc,
 }
 PAIRWISE: dict[str, Callable[..., Any]] = {"pmin": np.minimum, "pmax": np.maximum}
 SUMMARIES: dict[str, Callable[..., Any]] = {
-    "mean": np.mean, "median": np.median, "min": np.min, "max": np.max,
-    "sd": partial(np.std, ddof=1), "var": partial(np.var, ddof=1),
+    "mean": np.mean,
+    "median": np.median,
+    "min": np.min,
+    "max": np.max,
+    "sd": partial(np.std, ddof=1),
+    "var": partial(np.var, ddof=1),
 }
 
 
@@ -262,6 +299,11 @@ def _relevel(node: Call, frame: Frame) -> Value:
 
 SPECIAL: dict[str, Callable[[Call, Frame], Value]] = {
     "I": lambda node, frame: value(Arguments(node, "x")["x"], frame),
-    "log": _log, "ifelse": _ifelse, "scale": _scale, "poly": _poly, "C": _contrast, "relevel": _relevel,
+    "log": _log,
+    "ifelse": _ifelse,
+    "scale": _scale,
+    "poly": _poly,
+    "C": _contrast,
+    "relevel": _relevel,
     **dict.fromkeys(("factor", "as.factor", "ordered", "as.ordered"), _factor),
 }

@@ -15,10 +15,22 @@ OPERATORS = {"+", "-", "*", "/", "^", "<", "<=", ">", ">=", "==", "!="}
 # Those of the language, and what R and Stan call some of them.
 FUNCTIONS = {
     **{name: f"{name}({', '.join(['{}'] * count)})" for name, (count, _) in ELEMENTWISE.items()},
-    "fabs": "abs({})", "plogis": "inv_logit({})", "qlogis": "logit({})", "pnorm": "Phi({})", "I": "({})",
-    "fmin": "min({}, {})", "fmax": "max({}, {})", "pmin": "min({}, {})", "pmax": "max({}, {})",
-    "log1p_exp": "softplus({})", "pow": "(({})^({}))", "inv": "(1 / ({}))", "step": "(({}) >= 0)",
-    "ifelse": "where({}, {}, {})", "log2": "(log({}) / log(2))", "pi": "pi()",
+    "fabs": "abs({})",
+    "plogis": "inv_logit({})",
+    "qlogis": "logit({})",
+    "pnorm": "Phi({})",
+    "I": "({})",
+    "fmin": "min({}, {})",
+    "fmax": "max({}, {})",
+    "pmin": "min({}, {})",
+    "pmax": "max({}, {})",
+    "log1p_exp": "softplus({})",
+    "pow": "(({})^({}))",
+    "inv": "(1 / ({}))",
+    "step": "(({}) >= 0)",
+    "ifelse": "where({}, {}, {})",
+    "log2": "(log({}) / log(2))",
+    "pi": "pi()",
 }
 
 

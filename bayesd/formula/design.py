@@ -82,7 +82,7 @@ def coded(node: Node, frame: Frame, every_level: bool) -> list[Column]:
         endings, table = (fitted.levels, np.eye(len(fitted.levels))) if every_level else _contrasts(fitted, node)
 
         def level(k: int, rows: Frame) -> Floats:
-            return table[rows.once(("factor", key), lambda: factor(node, rows).codes), k]
+            return table[:, k].take(rows.once(("factor", key), lambda: factor(node, rows).codes))
 
         return [
             Column(name + brms_name(end), f"{key}{every_level}{k}", partial(level, k)) for k, end in enumerate(endings)

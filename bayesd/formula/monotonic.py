@@ -30,7 +30,7 @@ def _levels(call: Call, frame: Frame) -> tuple[int, Callable[[Frame], Floats]]:
 
     def level(rows: Frame) -> Floats:
         if lowest is None:
-            return factor(x, rows).codes + 1.0
+            return factor(x, rows).codes.astype(np.float64) + 1
         values = numbers(x, rows)
         rows.insist(values == np.floor(values), spell(x), "must be a whole number for `mo`", values)
         if not rows.is_fitted:

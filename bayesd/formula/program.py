@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import Any
 
+import numpy as np
+
+from bayesd.arrays import Floats
 from bayesd.formula.design import Column
 from bayesd.formula.frame import Frame
 from bayesd.formula.priors import Priors, Reader, within
 from bayesd.language.parser import ACCUMULATORS
 from bayesd.language.writing import write_name
 
-ALWAYS, FIT, NOISE = ("always",), ("fit",), ("noise",)  # What data are needed for. So is a grouping, by its name.
+# What data are needed for. A grouping is a use too, under its title.
+ALWAYS, FIT, WEIGHT, NOISE, ORDER = ((use,) for use in ("always", "fit", "weight", "noise", "order"))
 MARK = "\0"  # Around the number of a name that is not yet settled. No name holds it.
 
 
@@ -21,6 +25,10 @@ class Input:
     recipe: Callable[[Frame], Any]
     fitted: Any
     uses: set[Hashable] = field(default_factory=set)
+
+    def idle(self, rows: int) -> Floats:
+        """Valid values for new rows on which it has no effect. A weight must be 1 for a row to have draws."""
+        return np.ones(rows) if WEIGHT in self.uses else np.repeat(self.fitted[:1], rows)
 
 
 @dataclass(frozen=True)

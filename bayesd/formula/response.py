@@ -12,7 +12,7 @@ from bayesd.formula.description import Description
 from bayesd.formula.families import COUNTS, REAL, SCALING_LINKS, Outcomes
 from bayesd.formula.frame import Frame
 from bayesd.formula.parsing import Arguments, brms_name, spell
-from bayesd.formula.program import ALWAYS, FIT, NOISE, Program, Quantity
+from bayesd.formula.program import ALWAYS, FIT, NOISE, WEIGHT, Program, Quantity
 from bayesd.language.syntax import Name, Node
 from bayesd.language.writing import write_number
 
@@ -81,7 +81,7 @@ class Response:
         found = categories(self.node, frame).with_levels(
             self.categories, lambda level: InputError(complaint.replace("{}", level), field="data")
         )
-        return found.codes + float(outcomes != "binary")
+        return found.codes.astype(np.float64) + (outcomes != "binary")
 
     def location_and_scale(self) -> tuple[float, float]:
         """Of the default priors."""
@@ -114,7 +114,7 @@ class Response:
             frame.insist(rule.allows(values) | np.isinf(values), spell(node), f"must be {rule.words}", values)
             return values
 
-        if not any(name in self._program.frame.known for name in columns_in(node)):
+        if use != WEIGHT and not any(name in self._program.frame.known for name in columns_in(node)):
             return Quantity(write_number(recipe(self._program.frame)[0]), by_row=False)
         return Quantity(self._program.data(wish, recipe, use), by_row=True)
 
@@ -133,7 +133,7 @@ class Response:
     def _known_error(self) -> Quantity | None:
         self.has_sigma = (arguments := self._additions.get("se")) is None or arguments.flag("sigma", False)
         rule = Outcomes("0 or more" if self.has_sigma else "above 0", lambda se: (se > 0) | (se == 0) & self.has_sigma)
-        return arguments and self._column("se", arguments["x"], NOISE, rule)
+        return self._column("se", arguments["x"], NOISE, rule) if arguments else None
 
     def _truncation(self) -> dict[str, Quantity]:
         if (arguments := self._additions.get("trunc")) is None:
@@ -182,7 +182,7 @@ class Response:
             return None
         if arguments.flag("scale", False):
             raise arguments.fault("does not support `scale`. Write `weights(w / mean(w))`.")
-        return self._column("weights", arguments["x"], FIT, Outcomes("0 or more", lambda w: w >= 0))
+        return self._column("weights", arguments["x"], WEIGHT, Outcomes("0 or more", lambda w: w >= 0))
 
     def wrapped(self, distribution: str, row: str | None) -> str:
         """The family's distribution under the additions."""

@@ -11,7 +11,7 @@ from bayesd.formula.frame import Frame
 from bayesd.formula.groups import combinations_in
 from bayesd.formula.parsing import Arguments, spell, split
 from bayesd.formula.priors import within
-from bayesd.formula.program import Program, Quantity
+from bayesd.formula.program import ORDER, Program, Quantity
 from bayesd.language.syntax import Call, Node
 
 MOST_LAGS = 50
@@ -63,8 +63,8 @@ class Series:
         return np.asarray(self._times(fitted) < np.array([by_group.get(group, -np.inf) for group in groups])[ours])
 
     def write(self, program: Program, response: str, mean: Quantity, likelihood: Likelihood) -> list[str]:
-        self.row = program.data("row", lambda frame: self._sorted(frame)[0] + 1.0, "series")
-        self.past = past = program.data("past", lambda frame: self._sorted(frame)[1] + 0.0, "series")
+        self.row = program.data("row", lambda frame: self._sorted(frame)[0] + 1.0, ORDER)
+        self.past = past = program.data("past", lambda frame: self._sorted(frame)[1] + 0.0, ORDER)
         t, i, error, shock, pull, ratio = map(program.local, ("t", "i", "error", "shock", "pull", "variance_ratio"))
         terms, names = [], {}
         for kind, earlier in (("ar", error), ("ma", shock)):

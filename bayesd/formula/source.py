@@ -13,7 +13,7 @@ from bayesd.formula.computing import columns_in
 from bayesd.formula.description import Description
 from bayesd.formula.frame import Frame, Raw, is_column, nulls, raw_column, row_count
 from bayesd.formula.groups import Grouping
-from bayesd.formula.program import ALWAYS, NOISE, Program
+from bayesd.formula.program import ALWAYS, NOISE, ORDER, Program
 from bayesd.formula.response import Response
 from bayesd.formula.series import Series
 from bayesd.formula.spec import PredictionOptions, Prior
@@ -52,7 +52,7 @@ class FormulaSource(Source):
         return sorted(self.program.shown, key=rank)
 
     def new_data(self, data: Data | None, horizon: int | None = None) -> dict[str, Any]:
-        return self.scenario(PredictionRequest.model_construct(data=data, horizon=horizon)).data  # type: ignore[arg-type]
+        return self.scenario(PredictionRequest.model_construct(data=data, horizon=horizon)).data
 
     def scenario(self, question: Question) -> Scenario:
         if question.horizon is not None:
@@ -68,7 +68,7 @@ class FormulaSource(Source):
             frame = self._with_history(frame, self.series)
         if frame:
             uses: set[Hashable] = {ALWAYS, *(grouping.title for grouping in included)}
-            uses |= ({NOISE} if not is_mean else set()) | ({"series"} if options.autocorrelation else set())
+            uses |= ({NOISE} if not is_mean else set()) | ({ORDER} if options.autocorrelation else set())
             found = self._inputs(frame, uses, options, question.seed) | found
         if self.series and not options.autocorrelation:
             found |= {names[self.series.row]: np.arange(1.0, rows + 1), names[self.series.past]: np.zeros(rows)}
@@ -136,7 +136,7 @@ class FormulaSource(Source):
             if mark == self.response.name:
                 values = self._outcomes(frame)
             elif given.uses.isdisjoint(uses):  # It has no effect on the answer, so the user need not send it.
-                values = np.repeat(given.fitted[:1], frame.rows)
+                values = given.idle(frame.rows)
             else:
                 values = by_index[mark].labels(frame, options, seed) if mark in by_index else given.recipe(frame)
             found[self.program.names[mark]] = values
@@ -150,6 +150,12 @@ class FormulaSource(Source):
         if seen.any():
             values[seen] = self.response.values(frame.subset(seen))
         return values
+
+
+def formula_of(source: Source) -> FormulaSource:
+    if not isinstance(source, FormulaSource):
+        raise InputError("Only a formula model has this result. For other models, write it as a query.")
+    return source
 
 
 def _options(question: Question) -> PredictionOptions:
