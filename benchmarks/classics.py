@@ -140,7 +140,7 @@ EXAMPLES = {
             "tarch-m.csv",
             lambda rng: _arch(rng, (0.3, -0.2)),
             "alpha phi omega theta gamma",
-            1500,
+            4000,
             {"omega": 1},
             None,
         ),
