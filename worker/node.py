@@ -88,8 +88,7 @@ class Node(Child):
         if time.monotonic() - self._complained_at > 5:
             self._complained_at = time.monotonic()
             log.warning("cannot use Redis", reason=str(error))
-        with contextlib.suppress(RedisError):
-            warden.inspect([activity for activity in self._activities if activity.lane])  # The memory cap still holds.
+        warden.cap_memory(self._activities)
 
     def kill(self) -> None:
         super().kill()

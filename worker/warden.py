@@ -48,16 +48,30 @@ class Warden:
         self._sightings = {run: seen for run, seen in self._sightings.items() if run in runs}
         for activity in activities:
             try:
-                process = psutil.Process(activity.pid)
-                # The number may have passed to a stranger, who must never be killed.
-                if self.pool_pid not in (process.pid, process.ppid()) or process.status() == psutil.STATUS_ZOMBIE:
-                    raise psutil.NoSuchProcess(activity.pid)
+                process = self._process(activity.pid)
                 if activity.run:
                     self._judge(process, activity.run, activity)
             except psutil.Error:
                 if activity.run and activity.lane:
                     log.warning("run lost with its process", job_id=activity.run.id, pid=activity.pid)
                 self.store.call("bury", node=self.node, pid=activity.pid, retry=retry_policy(self.config))
+
+    def cap_memory(self, activities: list[Activity]) -> None:
+        """The one limit that cannot wait for Redis to return. The job is then treated as having lost its process."""
+        for activity in activities:
+            with contextlib.suppress(psutil.Error):
+                if activity.run and self._is_bloated(process := self._process(activity.pid)):
+                    self._kill(process, activity.run, problems.Code.OUT_OF_MEMORY)
+
+    def _process(self, pid: int) -> psutil.Process:
+        process = psutil.Process(pid)
+        # The number may have passed to a stranger, who must never be killed.
+        if self.pool_pid not in (pid, process.ppid()) or process.status() == psutil.STATUS_ZOMBIE:
+            raise psutil.NoSuchProcess(pid)
+        return process
+
+    def _is_bloated(self, process: psutil.Process) -> bool:
+        return process.memory_info().rss > self.config.job_memory
 
     def _judge(self, process: psutil.Process, run: Claim, activity: Activity) -> None:
         now, cpu = time.monotonic(), sum(process.cpu_times()[:2])
@@ -74,7 +88,7 @@ class Warden:
             self.store.call("extend", run=run)
 
     def _breach(self, process: psutil.Process, activity: Activity) -> problems.Problem | None:
-        if process.memory_info().rss > self.config.job_memory:
+        if self._is_bloated(process):
             return problems.out_of_memory(f"the {self.config.job_memory.human_readable()} allowed (BAYESD_JOB_MEMORY)")
         if activity.elapsed > TIME_FACTOR * activity.seconds + self.config.grace_seconds:
             return problems.problem(
