@@ -76,4 +76,4 @@ def _outline(body: Sequence[Instruction], number: dict[Expr, int]) -> Iterator[H
             case Block():
                 own = instruction.once
         inner = tuple(_outline(instruction.body, number)) if isinstance(instruction, Loop | Guard | Block) else ()
-        yield type(instruction), own, inner, *map(number.__getitem__, instruction.expressions)
+        yield type(instruction).__name__, own, inner, *map(number.__getitem__, instruction.expressions)
