@@ -73,7 +73,7 @@ def scaling(folder):
         for core in cores:
             worker = Command(folder / f"worker{core}", "worker", prefix=["taskset", "-c", str(core)], **settings)
             stack.enter_context(worker).wait_until_ready()
-            requests = [models.robust_regression(draws=50_000) for _ in range(LONG_JOBS)]
+            requests = [models.robust_regression(draws=200_000) for _ in range(LONG_JOBS)]
             start = time.perf_counter()
             fits = [api.outcome(fit_id) for fit_id in [api.start_fit(request) for request in requests]]
             rates.append(60 * LONG_JOBS / (time.perf_counter() - start))
