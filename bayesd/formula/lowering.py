@@ -172,6 +172,7 @@ class _Lowering:
             code,
             {program.names[mark]: given.fitted for mark, given in program.inputs.items()},
             program.notes,
+            {"priors": [row.model_dump() for row in program.priors.rows]},
             described=described,
             program=program,
             response=response,
