@@ -143,3 +143,11 @@ def test_threads_over_rows_change_no_bit():
     points = RNG.normal(size=(8, alone.dimension))
     for ours, theirs in zip(alone.evaluate(points), helped.evaluate(points), strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_recurrence_that_reaches_two_steps_back():
+    code = """
+    for t in 2:12 { q[t] = sin(where(t > 2, q[t-2], 0) + a); y[t] ~ normal(q[t], 1) }
+    q[1] = 2 * a; a ~ normal(0, 1)
+    """
+    assert_compiled_right(compile_target(code, {"y": np.linspace(-1, 1, 12)}))
