@@ -4,7 +4,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,$(
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: serve test check format openapi dev constraints soak benchmark-service
+.PHONY: serve test check format openapi dev constraints soak calibrate benchmark-service
 
 serve: .venv/.runtime  ## Options go in ARGS: make serve ARGS="--port 9000"
 	@exec $(BIN)/bayesd serve $(ARGS)
@@ -29,6 +29,9 @@ openapi: .venv/.runtime
 
 soak: dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+calibrate: dev
+	$(BIN)/python -m benchmarks.calibration $(ARGS)
 
 benchmark-service: dev
 	$(BIN)/python -m benchmarks.service $(ARGS)

@@ -4,11 +4,17 @@ import asyncio
 import gzip
 import io
 import zlib
+from collections.abc import AsyncGenerator
 
+from python_multipart.exceptions import FormParserError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from app.config import ApiConfig
 from worker.problems import Code, ProblemError, refusal
+
+PIECE_BYTES = 2**16  # Other requests get a turn after each.
 
 
 def too_large(what: str, limit: int, setting: str) -> ProblemError:
@@ -40,3 +46,28 @@ async def read_body(request: Request, config: ApiConfig) -> bytes | bytearray:
     if max(declared, len(body)) > config.max_body:
         raise too_large("The body", config.max_body, "BAYESD_MAX_BODY")
     return await asyncio.to_thread(gunzip, body, config.max_decompressed) if encoding == "gzip" else body
+
+
+async def read_file(request: Request, config: ApiConfig) -> bytes | bytearray:
+    """The body, or the one file in it if it is multipart."""
+    body = await read_body(request, config)
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return body
+
+    async def pieces() -> AsyncGenerator[bytes]:
+        for at in range(0, len(body), PIECE_BYTES):
+            yield bytes(body[at : at + PIECE_BYTES])
+            await asyncio.sleep(0)
+
+    advice = "Send one file and no other part. Options go in the query string."
+    try:
+        form = await MultiPartParser(request.headers, pieces(), max_files=1, max_fields=0).parse()
+    except (MultiPartException, FormParserError, LookupError) as error:
+        raise refusal(Code.UNREADABLE_BODY, f"The multipart body cannot be read: {error} {advice}") from None
+    try:
+        for part in form.values():
+            if isinstance(part, UploadFile):
+                return await part.read()
+    finally:
+        await form.close()
+    raise refusal(Code.UNREADABLE_BODY, f"The multipart body holds no whole file. {advice}")

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from starlette.requests import Request
 
@@ -10,12 +12,14 @@ from app.bodies import read_body
 from app.config import ApiConfig
 from worker.client import JobClient
 from worker.problems import Code, ProblemError, refusal
-from worker.record import Job, Order
-from worker.specs import FitSpec, ModelSpec, Spec
+from worker.record import Job, Order, batch_item
+from worker.specs import DatasetSpec, FitSpec, ModelSpec, Spec
+
+Made = TypeVar("Made")
 
 
-def no_such_fit() -> ProblemError:
-    return refusal(Code.NOT_FOUND, "You have no fit with this id. It may have been deleted, or have expired.")
+def no_such(kind: str) -> ProblemError:
+    return refusal(Code.NOT_FOUND, f"You have no {kind} with this id. It may have been deleted, or have expired.")
 
 
 def unless_failed(job: Job) -> Job:
@@ -34,36 +38,67 @@ class Caller:
         self.owner: str = self.state["owner"]
         self.deadline = time.monotonic() + wait
 
+    async def own(self, kind: str, job_id: str) -> Job:
+        """The caller's fit, batch or dataset, once it has finished or the wait is over."""
+        job = await self.jobs.wait(job_id, self.owner, self.deadline)
+        if job is None or job.kind != kind or job.deleted:
+            raise no_such(kind)
+        return job
+
     async def fit(self, fit_id: str) -> Job:
-        """The caller's fit, once it has finished or the wait is over."""
-        job = await self.jobs.wait(fit_id, self.owner, self.deadline)
-        if job is None or job.kind != FitSpec.kind:
-            raise no_such_fit()
+        await self.materialise(fit_id)
+        job = await self.own(FitSpec.kind, fit_id)
         self.state["fit_id"] = fit_id
         return job
 
+    async def materialise(self, fit_id: str) -> None:
+        """The item of a batch becomes a fit when it is first asked for."""
+        if (item := batch_item(fit_id)) and not await self.jobs.read(fit_id, self.owner):
+            batch = await self.jobs.read(item.batch, self.owner)
+            if batch and item.number < batch.items:
+                await self._start(Order(fit_id, FitSpec.kind, self.owner, "", 0, uses=batch.id), None)
+
+    async def read(self, parse: Callable[[orders.Body], Made]) -> Made:
+        body = await read_body(self.request, self.config)
+        return parse(body) if len(body) <= orders.SMALL_BYTES else await asyncio.to_thread(parse, body)
+
     async def post(self, spec_type: type[ModelSpec]) -> tuple[Job, bool]:
         """The job that the body describes, and whether its result was already stored."""
-        body = await read_body(self.request, self.config)
-        if len(body) <= orders.SMALL_BYTES:
-            order = orders.model_order(body, self.owner, spec_type)
-        else:
-            order = await asyncio.to_thread(orders.model_order, body, self.owner, spec_type)
+        order = await self.read(lambda body: orders.model_order(body, self.owner, spec_type))
         if spec_type is FitSpec:
             self.state["fit_id"] = order.id
+        if order.uses:
+            await self._require_dataset(order.uses)
+        if stored := await self.start(order):
+            return stored, True
+        job_id = order.id
+        del order  # A long poll must not hold on to the data.
+        return await self.outcome(job_id), False
+
+    async def _require_dataset(self, dataset_id: str) -> None:
+        job = await self.jobs.read(dataset_id, self.owner)
+        if job is None or job.kind != DatasetSpec.kind or job.status != "succeeded" or job.deleted:
+            raise orders.invalid(no_such(DatasetSpec.kind).problem.detail, "dataset")
+
+    async def start(self, order: Order) -> Job | None:
+        """Start or join the job. Returns it only if it has already succeeded."""
         job = await self._look_up(order)
         if job and job.status == "succeeded":
-            return job, True
+            return job
         await self._start(order, job)
-        job_id = order.id
-        del body, order  # A long poll must not hold on to the data.
+        return None
+
+    async def outcome(self, job_id: str) -> Job:
         if job := await self.jobs.wait(job_id, self.owner, self.deadline):
-            return job, False
-        raise refusal(Code.CONFLICT, "The fit was deleted while this request waited for it.")
+            return job
+        raise refusal(Code.CONFLICT, "The job or its dataset was deleted while this request waited for it.")
 
     async def analyse(self, fit_id: str, query: Spec) -> Job:
+        return await self.answer(orders.analysis_order(fit_id, self.owner, query, self.config.analysis_seconds))
+
+    async def answer(self, order: Order) -> Job:
         """A job on a fit's posterior that has succeeded, or the unfinished job that stands in its way."""
-        order = orders.analysis_order(fit_id, self.owner, query, self.config.analysis_seconds)
+        fit_id = order.parent
         job = await self._look_up(order)
         if job and job.status == "succeeded":
             self.state["fit_id"] = fit_id

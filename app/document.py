@@ -3,12 +3,14 @@
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from app.access import OPEN_PATHS
 from app.errors import MEDIA_TYPE
-from app.schemas import FitRequest, Pending
+from app.schemas import BatchRequest, FitRequest, Pending
 from worker.problems import Problem
+from worker.specs import QUESTIONS, ComparisonRequest
 
 Responses = dict[int | str, dict[str, Any]]
 
@@ -18,7 +20,7 @@ DESCRIPTIONS = {
     400: "The body cannot be read.",
     401: "The key is missing or wrong.",
     403: "The Host or Origin is not allowed.",
-    404: "The caller has no such fit.",
+    404: "The caller has no such fit, batch or dataset.",
     409: "The fit is in no state to give this.",
     413: "The body is past a size limit.",
     415: "The Content-Encoding is not supported.",
@@ -32,13 +34,25 @@ SECURITY_SCHEMES = {
     "api_key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
 }
 
-# Routes read this body themselves, because Pydantic would visit every number in the data.
-FIT_REQUEST_BODY = {
+BODIES: tuple[type[BaseModel], ...] = (FitRequest, BatchRequest, ComparisonRequest, *QUESTIONS)
+FILE = {"type": "string", "format": "binary"}
+FORM = {"type": "object", "properties": {"file": FILE}, "required": ["file"]}
+FILE_BODY = {
     "requestBody": {
         "required": True,
-        "content": {"application/json": {"schema": {"$ref": REFERENCE.format(model=FitRequest.__name__)}}},
+        "content": {"application/octet-stream": {"schema": FILE}, "multipart/form-data": {"schema": FORM}},
     }
 }
+
+
+def json_body(kind: type[BaseModel]) -> dict[str, Any]:
+    """Routes read their bodies themselves, because Pydantic would visit every number in the data."""
+    schema = {"$ref": REFERENCE.format(model=kind.__name__)}
+    required = any(field.is_required() for field in kind.model_fields.values())
+    return {"requestBody": {"required": required, "content": {"application/json": {"schema": schema}}}}
+
+
+FIT_REQUEST_BODY = json_body(FitRequest)
 
 
 def problems(*statuses: int) -> Responses:
@@ -63,7 +77,7 @@ def complete_document(app: FastAPI) -> None:
 
     def document() -> dict[str, Any]:
         whole = infer()  # FastAPI keeps and returns the same object, so each step here is safe to repeat.
-        _, extra = models_json_schema([(FitRequest, "validation")], ref_template=REFERENCE)
+        _, extra = models_json_schema([(body, "validation") for body in BODIES], ref_template=REFERENCE)
         whole["components"]["schemas"].update(extra["$defs"])
         whole["components"]["securitySchemes"] = SECURITY_SCHEMES
         for path, operations in whole["paths"].items():

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from bayesd.errors import suggestion
+from bayesd.requests import KINDS
 from bayesd.settings import Settings
 from worker.problems import Code, Fault, Problem, ProblemError, problem
 
@@ -38,6 +39,10 @@ def validation_problem(errors: Iterable[Mapping[str, Any]]) -> Problem:
 
 def validation_fault(error: Mapping[str, Any]) -> Fault:
     path = [str(part)[:LONGEST_NAME] for part in error["loc"]]
+    if path[:1] == ["model"]:
+        del path[1:2]  # Pydantic puts the model's kind there.
+    if error["type"] in ("union_tag_invalid", "union_tag_not_found"):
+        return Fault(message=f"`model.kind` must be one of {', '.join(KINDS)}.", field="model.kind")
     field = ".".join(path[1:] if path[:1] in (["query"], ["header"]) else path)
     if error["type"] == "extra_forbidden":
         hint = suggestion(path[-1], Settings.model_fields) if path[0] == "settings" else ""

@@ -13,7 +13,7 @@ from app.access import Access
 from app.config import ApiConfig
 from app.document import complete_document
 from app.observe import Observe
-from app.routes import analyses, events, fits, models, operations
+from app.routes import analyses, batches, comparisons, datasets, events, fits, models, operations
 from worker.client import JobClient
 
 DESCRIPTION = """Post a model and data; get a posterior.
@@ -50,7 +50,7 @@ def create_app(config: ApiConfig, jobs: JobClient | None = None) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (analyses, fits, events, models, operations):
+    for module in (analyses, fits, events, comparisons, batches, datasets, models, operations):
         app.include_router(module.router)
     complete_document(app)
     return app

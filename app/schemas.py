@@ -5,10 +5,13 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from bayesd.results import Diagnostics, Result, SummaryRow
+from bayesd.results import Diagnostics, PriorPropriety, Result, SummaryRow
+from bayesd.table_types import TableInfo
+from bayesd.templates import TemplateDescription
+from worker import specs
 from worker.problems import Problem
 from worker.record import Status
-from worker.specs import DrawsSpec, MarginalLikelihoodSpec, ModelSpec, Strict, SummarySpec
+from worker.specs import Strict
 
 EXAMPLE: dict[str, Any] = {
     "model": {"kind": "program", "code": "r ~ binomial(n, p); p ~ beta(1, 1)"},
@@ -17,7 +20,7 @@ EXAMPLE: dict[str, Any] = {
 }
 
 
-class FitRequest(ModelSpec):
+class FitRequest(specs.ModelSpec):
     """A model, its data and how to fit it."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
@@ -27,19 +30,55 @@ class FitRequest(ModelSpec):
     )
 
 
+class BatchRequest(FitRequest, specs.BatchSpec):
+    """A fit request, and the data that change from item to item."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE | {"variations": [{"r": 40}, {"r": 50}]}]})
+
+    variations: list[dict[str, Any] | list[dict[str, Any]]] = Field(
+        min_length=1,
+        max_length=specs.MOST_VARIATIONS,
+        description="Each adds to `data`, or replaces some of its names.",
+    )
+
+
 class Waiting(Strict):
     wait: float = Field(default=10, ge=0, le=300, description="Seconds to wait for the result before answering 202.")
 
 
-class SummaryQuery(SummarySpec, Waiting):
+class SummaryQuery(specs.SummarySpec, Waiting):
     pass
 
 
-class DrawsQuery(DrawsSpec, Waiting):
+class DrawsQuery(specs.DrawsSpec, Waiting):
     pass
 
 
-class MarginalLikelihoodQuery(MarginalLikelihoodSpec, Waiting):
+class MarginalLikelihoodQuery(specs.MarginalLikelihoodSpec, Waiting):
+    pass
+
+
+class ProbabilityQuery(specs.ProbabilitySpec, Waiting):
+    pass
+
+
+class ModeQuery(specs.ModeSpec, Waiting):
+    pass
+
+
+class LooQuery(specs.LooSpec, Waiting):
+    pass
+
+
+class SensitivityQuery(specs.SensitivitySpec, Waiting):
+    pass
+
+
+class RSquaredQuery(specs.RSquaredSpec, Waiting):
+    pass
+
+
+class DatasetQuery(specs.DatasetSpec, Waiting):
     pass
 
 
@@ -91,6 +130,25 @@ class Fit(FitOverview):
     predicted: list[str]
     notes: list[str]
     details: dict[str, Any] = Field(description="What is not random, such as a formula's priors.")
+    propriety: list[PriorPropriety] = Field(description="Whether each parameter's prior integrates.")
+
+
+class Batch(Pending):
+    """A batch succeeds when every item has a result or an error."""
+
+    id: str
+    cached: bool
+    created_at: datetime
+    error: Problem | None
+    results: list[specs.ItemResult] = Field(description="In the order of `variations`. Empty until it has succeeded.")
+
+
+class Dataset(TableInfo):
+    id: str = Field(description="A hash of the file, the options and the owner.")
+
+
+class Templates(Result):
+    templates: list[TemplateDescription]
 
 
 class FitList(Result):

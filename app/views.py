@@ -7,7 +7,7 @@ import orjson
 from starlette.responses import Response
 
 from app.errors import RETRY_AFTER
-from app.schemas import FitOverview
+from app.schemas import Batch, FitOverview
 from worker.record import Job
 
 JSON = "application/json"
@@ -16,7 +16,7 @@ NO_REPORT: dict[str, Any] = {
     "diagnostics": None,
     "summary_complete": False,
     "details": {},
-    **{name: [] for name in ("summary", "observed", "parameters", "predicted", "notes")},
+    **{name: [] for name in ("summary", "observed", "parameters", "predicted", "notes", "propriety")},
 }
 
 
@@ -41,6 +41,12 @@ def fit_view(job: Job, cached: bool = False) -> dict[str, Any]:
         "created_at": datetime.fromtimestamp(job.created, UTC),
         "error": orjson.loads(job.error) if job.error else None,
     }
+
+
+def batch_view(job: Job, cached: bool = False) -> dict[str, Any]:
+    """`results` comes last, so that they can be streamed into it."""
+    view = fit_view(job, cached)
+    return {name: view[name] for name in Batch.model_fields if name in view} | {"results": []}
 
 
 def overview(job: Job) -> dict[str, Any]:

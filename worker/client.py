@@ -23,6 +23,7 @@ from worker.store import Evicted
 
 CONNECTIONS = 64
 TIMEOUT_SECONDS = 10
+RESULTS_AT_ONCE = 16
 
 
 class Event(NamedTuple):
@@ -80,7 +81,7 @@ class JobClient:
         """Start a job, unless it is under way, has succeeded, or has a failure that nobody has seen yet."""
         fields = order._asdict()
         transaction = self._redis.pipeline()
-        transaction.hset(INCOMING, mapping={"spec": fields.pop("spec"), "data": fields.pop("data")})
+        transaction.hset(INCOMING, mapping={part: fields.pop(part) for part in ("spec", "data", "variations")})
         arguments = command("submit", request_id=request_id, max_queue=self.config.max_queue, **fields)
         await self._script(args=arguments, client=transaction)
         verdict = (await transaction.execute())[-1]
@@ -111,11 +112,24 @@ class JobClient:
         await watch.wait(seconds)
         return True
 
-    async def cancel(self, fit_id: str, owner: str) -> None:
-        await self._call("cancel", id=fit_id, owner=owner)
+    async def cancel(self, job_id: str, owner: str, kind: str = "fit") -> None:
+        await self._call("cancel", id=job_id, owner=owner, kind=kind)
 
-    async def delete(self, fit_id: str, owner: str) -> bool:
-        return bool(await self._call("delete", id=fit_id, owner=owner))
+    async def delete(self, job_id: str, owner: str, kind: str = "fit") -> bool:
+        return bool(await self._call("delete", id=job_id, owner=owner, kind=kind))
+
+    async def renew(self, dataset_id: str) -> None:
+        await self._call("renew", id=dataset_id)
+
+    async def batch_results(self, batch_id: str) -> AsyncIterator[bytes]:
+        """Runs of results, in order, as JSON objects with commas between them."""
+        name = key("results", batch_id)
+        firsts = sorted(await self._redis.hkeys(name), key=int)
+        for at in range(0, max(len(firsts), 1), RESULTS_AT_ONCE):
+            runs: Any = firsts and await self._redis.hmget(name, firsts[at : at + RESULTS_AT_ONCE])
+            if not runs or None in runs:
+                raise Evicted
+            yield b",".join(runs)
 
     async def fits(self, owner: str, before: str | None, limit: int) -> tuple[list[Job], str | None]:
         """A page of fits, newest first, and the cursor of the next page."""

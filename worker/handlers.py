@@ -4,13 +4,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
-import orjson
+from redis import OutOfMemoryError
 
 import bayesd
-from worker import exports, posteriors
+from bayesd import tables
+from bayesd.errors import LimitError
+from worker import batches, posteriors
+from worker.analyses import ANALYSES
+from worker.config import MIB
+from worker.inputs import Request
 from worker.problems import Code, Problem, refusal
-from worker.run import NoRoom, Run
-from worker.specs import CheckSpec, DrawsSpec, FitSpec, MarginalLikelihoodSpec, SummarySpec
+from worker.run import Run
+from worker.specs import BatchSpec, CheckSpec, DatasetSpec, FitSpec
+
+LARGEST_TABLE = 500 * MIB  # Redis holds no value above 512 MiB.
 
 
 class Outcome(NamedTuple):
@@ -26,48 +33,38 @@ def failure(problem: Problem) -> Outcome:
 
 
 def check(run: Run) -> Outcome:
-    return Outcome(bayesd.check(*posteriors.Request(run, run.job.id).arguments).model_dump_json())
+    return Outcome(bayesd.check(*Request(run, run.job.id).arguments).model_dump_json())
 
 
 def fit(run: Run) -> Outcome:
-    request = posteriors.Request(run, run.job.id)
+    request = Request(run, run.job.id)
     posterior = bayesd.fit(*request.arguments, monitor=run.monitor, idle_cores=run.idle_cores)
     stored = posteriors.describe(run.job.id, posterior)
     posteriors.keep(run, stored.blob, posterior, request)
-    return Outcome(posterior.report.model_dump_json(), msgspec.json.encode(stored).decode())
+    return Outcome(posteriors.report_json(posterior), msgspec.json.encode(stored).decode())
 
 
-def summary(run: Run) -> Outcome:
-    spec = SummarySpec.model_validate_json(run.input(run.job.id, "spec"))
-    rows = posteriors.parent_posterior(run).summary(spec.vars or None, prob=spec.prob, interval=spec.interval)
-    return Outcome(orjson.dumps({"summary": [row.model_dump() for row in rows]}).decode())
-
-
-def draws(run: Run) -> Outcome:
-    spec = DrawsSpec.model_validate_json(run.input(run.job.id, "spec"))
-    chosen = posteriors.parent_posterior(run).draws(spec.vars or None)
-    size, budget = chosen.values.size * exports.BYTES_PER_VALUE, run.config.draws_cache
-    if size > budget:
-        raise refusal(
-            Code.LIMIT_EXCEEDED,
-            f"These draws would take about {size:,} bytes as text, and the limit is {budget:,} "
-            "(BAYESD_DRAWS_CACHE). Ask for them in parts with `vars`.",
-        )
-    chunks = exports.in_chunks(exports.WRITERS[spec.format](chosen.names, chosen.values))
+def dataset(run: Run) -> Outcome:
+    table = tables.read_table(run.input(run.job.id, "data"), run.spec(DatasetSpec))
+    stored = table.to_bytes()
+    if len(stored) > LARGEST_TABLE:
+        raise LimitError(f"Once read, the table is past the limit of {LARGEST_TABLE:,} bytes. Leave out some columns.")
     try:
-        return Outcome(msgspec.json.encode(run.cache(run.job.id, run.claim.token, chunks)).decode())
-    except NoRoom:
-        raise refusal(Code.UNAVAILABLE, "The store has no room for this download just now.") from None
+        run.store.call_with(stored, "keep_table", run=run.claim)
+    except OutOfMemoryError:
+        raise refusal(Code.UNAVAILABLE, "The store has no room for this table just now.") from None
+    return Outcome(table.describe().model_dump_json())
 
 
-def marginal_likelihood(run: Run) -> Outcome:
-    return Outcome(posteriors.parent_posterior(run).marginal_likelihood(monitor=run.monitor).model_dump_json())
+def answering(handler: Callable[[Run], str | None]) -> Callable[[Run], Outcome]:
+    return lambda run: Outcome(handler(run))
 
 
 HANDLERS: dict[str, Callable[[Run], Outcome]] = {
     CheckSpec.kind: check,
     FitSpec.kind: fit,
-    SummarySpec.kind: summary,
-    DrawsSpec.kind: draws,
-    MarginalLikelihoodSpec.kind: marginal_likelihood,
+    DatasetSpec.kind: dataset,
+    BatchSpec.kind: answering(batches.divide),
+    "chunk": answering(batches.fit_chunk),
+    **{kind: answering(analysis) for kind, analysis in ANALYSES.items()},
 }

@@ -11,6 +11,7 @@ import structlog
 from celery import bootsteps, signals
 
 import bayesd
+from bayesd import requests
 from bayesd.errors import BayesdError
 from worker import problems
 from worker.broker import TASK, Broker, queue_for
@@ -24,7 +25,7 @@ from worker.store import Store
 log = structlog.get_logger()
 
 
-class ReplaceDeadProcesses(bootsteps.StartStopStep):
+class ReplaceDeadProcesses(bootsteps.StartStopStep):  # type: ignore[misc]
     """Celery can miss the moment that a pool process dies, and would then look again only after five seconds."""
 
     def register_with_event_loop(self, worker: Any, hub: Any) -> None:
@@ -52,6 +53,7 @@ class Pool:
 
     def serve(self) -> int:
         bayesd.warm_up()
+        requests.precompile()
         gc.freeze()  # The collector would otherwise touch, and so copy, every page that the children share.
 
         def run_job(job_id: str) -> None:

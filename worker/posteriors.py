@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
-import orjson
 import structlog
 import xxhash
 from cachetools import LRUCache
@@ -14,12 +13,12 @@ from cachetools import LRUCache
 import bayesd
 from bayesd.arrays import Floats
 from bayesd.progress import Progress
-from bayesd.settings import Settings
+from bayesd.propriety.priors import propriety
+from bayesd.results import FitReport, PriorPropriety
 from worker.config import MIB
-from worker.problems import Code, Fault, refusal
+from worker.inputs import Request
 from worker.record import Blob, StoredDraws
 from worker.run import NoRoom, Run
-from worker.specs import FitSpec
 from worker.store import Evicted
 
 if TYPE_CHECKING:
@@ -39,19 +38,13 @@ log = structlog.get_logger()
 recent: LRUCache[tuple[str, str], tuple["Posterior", int]] = LRUCache(RECENT_BYTES, getsizeof=lambda entry: entry[1])
 
 
-class Request:
-    """The model, data and settings of a fit or check, as the library takes them."""
+class Report(FitReport):
+    propriety: list[PriorPropriety]
 
-    def __init__(self, run: Run, job_id: str) -> None:
-        spec = FitSpec.model_validate_json(run.input(job_id, "spec"))
-        text = run.input(job_id, "data")
-        try:
-            data = orjson.loads(text)
-        except orjson.JSONDecodeError as error:  # The API only skims large data.
-            message = f"The data are not valid JSON: {error}."
-            raise refusal(Code.INVALID_INPUT, message, Fault(message=message, field="data")) from None
-        self.arguments: tuple[str, Any, Settings] = spec.model.code, data, spec.settings
-        self.size = len(text)
+
+def report_json(posterior: "Posterior", *notes: str) -> str:
+    fields: dict[str, Any] = dict(posterior.report) | {"notes": [*posterior.report.notes, *notes]}
+    return Report(**fields, propriety=propriety(posterior.model)).model_dump_json()
 
 
 def as_bytes(values: Floats) -> memoryview:
@@ -98,8 +91,7 @@ def replay(run: Run, stored: StoredDraws, request: Request) -> "Posterior":
     same = replayed.blob == stored.blob and replayed.engine == stored.engine
     log.info("draws replayed", identical=same)
     if not same:
-        report = posterior.report.model_copy(update={"notes": [*posterior.report.notes, REDRAWN]})
-        run.write("replace_draws", result=report.model_dump_json(), draws=msgspec.json.encode(replayed).decode())
+        run.write("replace_draws", result=report_json(posterior, REDRAWN), draws=msgspec.json.encode(replayed).decode())
     keep(run, replayed.blob, posterior, request)
     return posterior
 

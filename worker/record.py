@@ -1,6 +1,7 @@
 """The job record, and the names and formats of what Redis holds (docs/jobs.md)."""
 
 import hashlib
+import re
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -38,6 +39,22 @@ class Order(NamedTuple):
     seconds: float  # How long it may run, on top of its parent's allowance.
     data: Buffer = b""
     parent: str = ""  # The fit that it analyses.
+    uses: str = ""  # The dataset or batch that holds its data, and which it keeps alive.
+    variations: Buffer = b""
+
+
+class BatchItem(NamedTuple):
+    batch: str
+    number: int  # From 0.
+
+    @property
+    def fit_id(self) -> str:
+        return f"{self.batch}-{self.number}"
+
+
+def batch_item(fit_id: str) -> BatchItem | None:
+    found = re.fullmatch("([0-9a-f]{32})-(0|[1-9][0-9]{0,8})", fit_id)
+    return BatchItem(found[1], int(found[2])) if found else None
 
 
 class Claim(msgspec.Struct, frozen=True):
@@ -88,6 +105,10 @@ class Job(msgspec.Struct, frozen=True):
     result: str = ""  # JSON, like `draws` and `error`.
     draws: str = ""
     error: str = ""
+    deleted: bool = False  # Of a dataset that fits still use.
+    items: int = 0  # Of a batch.
+    first: int = 0  # Of a batch's chunk: the items that it has still to fit.
+    stop: int = 0
     told: bool = False  # A client has seen how it ended.
 
     @property

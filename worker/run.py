@@ -4,8 +4,9 @@ import contextlib
 import math
 import time
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from pydantic import BaseModel
 from redis import OutOfMemoryError, RedisError
 
 from bayesd.progress import Progress
@@ -15,6 +16,8 @@ from worker.store import Store
 
 PULSE_SECONDS = 0.1
 CLEARLY_LONG = 4  # Short budgets of sampling still ahead, at which a job gives way without using up its own.
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
 class Stale(BaseException):
@@ -71,6 +74,17 @@ class Run:
     def input(self, job_id: str, part: str) -> bytes:
         value: bytes = self._require(self.store.input(job_id, part))
         return value
+
+    def spec(self, kind: type[Parsed]) -> Parsed:
+        return kind.model_validate_json(self.input(self.job.id, "spec"))
+
+    def table(self, dataset_id: str) -> bytes:
+        stored: bytes = self._require(self.store.redis.get(key("table", dataset_id)))
+        return stored
+
+    def variations(self, batch_id: str, first: int, stop: int) -> list[bytes]:
+        texts: Any = self.store.redis.hmget(key("variations", batch_id), list(map(str, range(first, stop))))
+        return list(map(self._require, texts))
 
     def parent(self) -> Job:
         parent: Job = self._require(self.store.job(self.job.parent))

@@ -19,7 +19,10 @@ SOURCE = "\n".join(
         "#!lua flags=allow-oom,no-cluster",
         f"local FORMAT, PREFIX, INCOMING, CHANGES = {FORMAT}, '{PREFIX}', '{INCOMING}', '{CHANGES}'",
         f"local BUCKET_SECONDS = {{{', '.join(map(str, BUCKET_SECONDS))}}}",
-        *((files("worker") / "lua" / f"{name}.lua").read_text() for name in ("common", "cache", "jobs", "nodes")),
+        *(
+            (files("worker") / "lua" / f"{name}.lua").read_text()
+            for name in ("common", "cache", "jobs", "batches", "nodes")
+        ),
         "return commands[ARGV[1]](cjson.decode(ARGV[2]))",
     ]
 )

@@ -2,9 +2,18 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
+from bayesd.formula.spec import EffectsRequest, RSquaredRequest
+from bayesd.questions import MOST_EXPRESSIONS, PredictionRequest, QueryRequest
+from bayesd.requests import AnyModel
+from bayesd.results import Diagnostics, MarginalLikelihood, Result, SummaryRow
 from bayesd.settings import Settings
+from bayesd.table_types import TableOptions
+from worker.problems import Problem
+
+MOST_VARIATIONS = 100_000
+MOST_COMPARED = 50
 
 
 class Strict(BaseModel):
@@ -17,15 +26,14 @@ class Spec(Strict):
     kind: ClassVar[str]
 
 
-class Program(Strict):
-    """A model written in the model language."""
-
-    kind: Literal["program"]
-    code: str = Field(examples=["r ~ binomial(n, p); p ~ beta(1, 1)"])
+Id = Annotated[str, Field(min_length=1, max_length=64)]
+Prob = Annotated[float, Field(gt=0, lt=1, description="The mass of each interval.")]
+End = Annotated[float | None, BeforeValidator(lambda end: None if end == "" else end)]
 
 
 class ModelSpec(Spec):
-    model: Program
+    model: AnyModel
+    dataset: Id | None = Field(default=None, description="An uploaded table. `data` adds to its columns.")
     settings: Settings = Settings()
 
 
@@ -37,6 +45,30 @@ class CheckSpec(ModelSpec):
     kind = "check"
 
 
+class BatchSpec(ModelSpec):
+    kind = "batch"
+
+    expressions: dict[Annotated[str, Field(min_length=1, max_length=200)], str] = Field(
+        default={}, max_length=MOST_EXPRESSIONS, description="As in a query. Their rows follow each item's summary."
+    )
+
+
+class ItemResult(Result):
+    """One item of a batch. Either `fit` or `error` is null."""
+
+    fit: str | None = Field(default=None, description="Works as any fit's id does. It is fitted again on first use.")
+    summary: list[SummaryRow] = Field(default=[], description="The fit's own rows, then those of `expressions`.")
+    diagnostics: Diagnostics | None = None
+    method: str | None = None
+    details: dict[str, JsonValue] = Field(default={}, description="What is not random, such as a Bayes factor.")
+    notes: list[str] = Field(default=[], description="On the item's data, such as rows that were dropped.")
+    error: Problem | None = None
+
+
+class DatasetSpec(Spec, TableOptions):
+    kind = "dataset"
+
+
 Variables = Annotated[
     list[str], Field(description="Variables or elements, derived quantities too. Repeat it to name several.")
 ]
@@ -46,7 +78,7 @@ class SummarySpec(Spec):
     kind = "summary"
 
     vars: Variables = []
-    prob: float = Field(default=0.95, gt=0, lt=1, description="The mass of the credible interval.")
+    prob: Prob = 0.95
     interval: Literal["eti", "hdi"] = Field(default="eti", description="Equal-tailed or highest-density.")
 
 
@@ -59,3 +91,61 @@ class DrawsSpec(Spec):
 
 class MarginalLikelihoodSpec(Spec):
     kind = "marginal_likelihood"
+
+
+class ProbabilitySpec(Spec):
+    kind = "probability"
+
+    var: str = Field(description="A scalar, or one element of an array.", examples=["p"])
+    lower: End = None
+    upper: End = None
+
+
+class ModeSpec(Spec):
+    kind = "mode"
+
+    prob: Prob = 0.95
+
+
+class LooSpec(Spec):
+    kind = "loo"
+
+
+class SensitivitySpec(Spec):
+    kind = "sensitivity"
+
+    vars: Variables = []
+
+
+class RSquaredSpec(Spec, RSquaredRequest):
+    kind = "r_squared"
+
+
+# The kinds of job whose spec is a request body that the library defines.
+QUESTIONS: dict[type[BaseModel], str] = {
+    QueryRequest: "query",
+    PredictionRequest: "predictions",
+    EffectsRequest: "conditional_effects",
+}
+
+
+class ComparableSpec(Spec):
+    kind = "comparable"
+
+    evidence: MarginalLikelihood
+
+
+class ComparisonRequest(Strict):
+    """Fits to the same observations."""
+
+    fits: list[Id] = Field(min_length=2, max_length=MOST_COMPARED)
+    prior_probabilities: list[Annotated[float, Field(ge=0)]] | None = Field(
+        default=None, max_length=MOST_COMPARED, description="One weight for each fit. By default they are equal."
+    )
+
+
+class ComparisonSpec(Spec, ComparisonRequest):
+    kind = "comparison"
+
+    records: list[str]  # Each fit's `comparable` job,
+    made: list[float]  # and when that was made, since a fit may have been drawn again.

@@ -5,17 +5,38 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
 
-from app import views
+from app import orders, schemas, views
 from app.caller import Caller
-from app.document import ANY_CALL, not_yet, problems
-from app.schemas import Draws, DrawsQuery, MarginalLikelihoodQuery, Summary, SummaryQuery
-from bayesd.results import MarginalLikelihood
-from worker.record import Blob
+from app.document import ANY_CALL, POSTING, json_body, not_yet, problems
+from app.schemas import Draws, DrawsQuery, MarginalLikelihoodQuery, Summary, SummaryQuery, Waiting
+from bayesd.assessments import Loo, Sensitivity
+from bayesd.estimates import Mode
+from bayesd.formula.spec import ConditionalEffects, EffectsRequest, RSquared
+from bayesd.questions import Answer, PredictionRequest, QueryRequest
+from bayesd.results import MarginalLikelihood, Probability
+from worker.record import Blob, Order
 
 MEDIA_TYPES = {"json": views.JSON, "csv": "text/csv"}
 
 router = APIRouter(prefix="/v1/fits/{fit_id}", tags=["analyses"], responses=not_yet() | ANY_CALL | problems(404, 429))
+
+
+async def download(caller: Caller, order: Order, media_type: str = views.JSON) -> Response:
+    """Stream an answer from the cache, having it made again if it was evicted."""
+    while (job := await caller.answer(order)).finished:
+        blob = msgspec.json.decode(job.result, type=Blob)
+        if await caller.jobs.open_export(blob):
+            headers = {"Content-Length": str(blob.size)}  # Lets a client tell a download that was cut short.
+            return StreamingResponse(caller.jobs.chunks(blob), headers=headers, media_type=media_type)
+    return views.result_response(job)
+
+
+async def ask(caller: Caller, fit_id: str, question: type[BaseModel]) -> Response:
+    owner, seconds = caller.owner, caller.config.analysis_seconds
+    order = await caller.read(lambda body: orders.question_order(body, fit_id, owner, question, seconds))
+    return await download(caller, order)
 
 
 @router.get("/summary", response_model=Summary)
@@ -28,12 +49,8 @@ async def get_summary(request: Request, fit_id: str, query: Annotated[SummaryQue
 async def get_draws(request: Request, fit_id: str, query: Annotated[DrawsQuery, Query()]) -> Response:
     """The posterior draws, streamed. CSV has a row for each draw of each chain."""
     caller = Caller(request, query.wait)
-    while (job := await caller.analyse(fit_id, query)).finished:
-        blob = msgspec.json.decode(job.result, type=Blob)
-        if await caller.jobs.open_export(blob):
-            headers = {"Content-Length": str(blob.size)}  # Lets a client tell a download that was cut short.
-            return StreamingResponse(caller.jobs.chunks(blob), headers=headers, media_type=MEDIA_TYPES[query.format])
-    return views.result_response(job)
+    order = orders.analysis_order(fit_id, caller.owner, query, caller.config.analysis_seconds)
+    return await download(caller, order, MEDIA_TYPES[query.format])
 
 
 @router.get("/marginal-likelihood", response_model=MarginalLikelihood)
@@ -42,3 +59,60 @@ async def get_marginal_likelihood(
 ) -> Response:
     """The log density of the observations under the model, with its standard error."""
     return views.result_response(await Caller(request, query.wait).analyse(fit_id, query))
+
+
+@router.get("/probability", response_model=Probability)
+async def get_probability(
+    request: Request, fit_id: str, query: Annotated[schemas.ProbabilityQuery, Query()]
+) -> Response:
+    """The probability that one element lies in a range, ends included. Exact where its distribution is known."""
+    return views.result_response(await Caller(request, query.wait).analyse(fit_id, query))
+
+
+@router.get("/mode", response_model=Mode)
+async def get_mode(request: Request, fit_id: str, query: Annotated[schemas.ModeQuery, Query()]) -> Response:
+    """The posterior mode and the maximum likelihood, with standard errors and Wald intervals."""
+    return views.result_response(await Caller(request, query.wait).analyse(fit_id, query))
+
+
+@router.get("/loo", response_model=Loo)
+async def get_loo(request: Request, fit_id: str, query: Annotated[schemas.LooQuery, Query()]) -> Response:
+    """Leave-one-out cross-validation by Pareto-smoothed importance sampling, and WAIC."""
+    return views.result_response(await Caller(request, query.wait).analyse(fit_id, query))
+
+
+@router.get("/sensitivity", response_model=Sensitivity)
+async def get_sensitivity(
+    request: Request, fit_id: str, query: Annotated[schemas.SensitivityQuery, Query()]
+) -> Response:
+    """How far each parameter moves when the prior or the likelihood is power-scaled."""
+    return views.result_response(await Caller(request, query.wait).analyse(fit_id, query))
+
+
+@router.get("/r-squared", response_model=RSquared)
+async def get_r_squared(request: Request, fit_id: str, query: Annotated[schemas.RSquaredQuery, Query()]) -> Response:
+    """The Bayesian R² of a formula."""
+    return views.result_response(await Caller(request, query.wait).analyse(fit_id, query))
+
+
+@router.post("/query", response_model=Answer, responses=POSTING, openapi_extra=json_body(QueryRequest))
+async def query_fit(request: Request, fit_id: str, query: Annotated[Waiting, Query()]) -> Response:
+    """Expressions of the model language, evaluated in every draw, on the fitted data or on new data."""
+    return await ask(Caller(request, query.wait), fit_id, QueryRequest)
+
+
+@router.post("/predictions", response_model=Answer, responses=POSTING, openapi_extra=json_body(PredictionRequest))
+async def predict(request: Request, fit_id: str, query: Annotated[Waiting, Query()]) -> Response:
+    """Replicates of the observations, predictions for new data, or forecasts."""
+    return await ask(Caller(request, query.wait), fit_id, PredictionRequest)
+
+
+@router.post(
+    "/conditional-effects",
+    response_model=ConditionalEffects,
+    responses=POSTING,
+    openapi_extra=json_body(EffectsRequest),
+)
+async def get_conditional_effects(request: Request, fit_id: str, query: Annotated[Waiting, Query()]) -> Response:
+    """How the response of a formula changes with one or two columns, while the others are held fixed."""
+    return await ask(Caller(request, query.wait), fit_id, EffectsRequest)

@@ -27,11 +27,12 @@ def dataset_response(job: Job) -> Response:
 async def create_dataset(request: Request, query: Annotated[DatasetQuery, Query()]) -> Response:
     """Read a CSV, TSV, JSON, Parquet or xlsx file. The same file and options give the same id."""
     caller = Caller(request, query.wait)
-    order = await asyncio.to_thread(orders.dataset_order, await read_file(request, caller.config), caller.owner, query)
+    file = await read_file(request, caller.config)
+    order = await asyncio.to_thread(orders.dataset_order, file, caller.owner, query, caller.config.analysis_seconds)
     await caller.jobs.renew(order.id)
     await caller.start(order)
     job_id = order.id
-    del order  # A long poll must not hold on to the file.
+    del file, order  # A long poll must not hold on to the file.
     return dataset_response(await caller.outcome(job_id))
 
 

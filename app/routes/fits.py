@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from app import views
-from app.caller import Caller, no_such_fit
+from app.caller import Caller, no_such
 from app.document import ANY_CALL, FIT_REQUEST_BODY, POSTING, not_yet, problems
 from app.schemas import Fit, FitList, Page, Waiting
 from worker.problems import ProblemError
@@ -49,6 +49,7 @@ async def cancel_fit(request: Request, fit_id: str) -> Response:
 async def delete_fit(request: Request, fit_id: str) -> None:
     """Stop a fit, and remove it with its data, draws and analyses."""
     caller = Caller(request)
+    await caller.materialise(fit_id)
     if not await caller.jobs.delete(fit_id, caller.owner):
-        raise no_such_fit()
+        raise no_such(FitSpec.kind)
     caller.state["fit_id"] = fit_id

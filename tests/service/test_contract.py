@@ -62,3 +62,11 @@ def test_no_program_or_data_crashes_or_hangs_a_worker(shared, code, changes):
     answer = shared.api.post_fit(fitted).json()
     problem = answer.get("error") or answer
     assert answer["status"] == "succeeded" or problem["code"] in ("invalid_input", "limit_exceeded", "fit_failed")
+
+
+def test_the_api_process_loads_no_numerical_library():
+    script = (
+        "import sys, app.cli, app.server; from app.routes.models import list_templates; list_templates();"
+        "assert not {'numpy', 'numba', 'scipy', 'pyarrow'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

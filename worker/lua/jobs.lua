@@ -25,14 +25,23 @@ end
 
 local function requeue(id)
   detach(id)
-  local lane, created = get(id, 'lane', 'created')
+  local lane, rank, created = get(id, 'lane', 'rank', 'created')
   if lane == 'long' then
-    call('ZADD', key('waiting'), created, id)
+    call('ZADD', key('waiting'), rank or created, id)
   else
     call('ZADD', key('sent'), 0, id) -- As if its message were lost long ago, so the next sweep sends one.
   end
   set(id, 'queued', now)
   announce(id, 'queued', 'queued', 0)
+end
+
+local remove, end_chunk
+
+-- Stop keeping a dataset or batch alive.
+local function release(id)
+  local used = get(id, 'uses')
+  if not used or call('SREM', key('users', used), id) == 0 then return end
+  if get(used, 'deleted') and call('EXISTS', key('users', used)) == 0 then remove(used) end
 end
 
 local function conclude(id, status, error)
@@ -48,12 +57,18 @@ local function conclude(id, status, error)
     count('failures', cjson.decode(error).code)
   end
   if status ~= 'succeeded' then drop_blob(id) end
+  if status ~= 'succeeded' and kind == 'batch' then call('DEL', key('results', id), key('variations', id)) end
+  if kind == 'check' then release(id) end
+  if kind == 'dataset' then call('DEL', key('input', id)) end -- The file. Its table is kept.
   announce(id, status, 'done', status == 'succeeded' and 1 or fraction)
+  if kind == 'chunk' and status ~= 'cancelled' then end_chunk(id, error) end
 end
 
-local function remove(id)
+function remove(id)
   local owner, parent = get(id, 'owner', 'parent')
   for _, child in ipairs(call('SMEMBERS', key('children', id))) do remove(child) end
+  for _, user in ipairs(call('SMEMBERS', key('users', id))) do remove(user) end
+  release(id)
   detach(id)
   drop_blob(id)
   call('ZREM', key('ended'), id)
@@ -63,12 +78,13 @@ local function remove(id)
     call('SREM', key('children', parent), id)
   end
   call('DEL', key('job', id), key('input', id), key('events', id))
+  call('UNLINK', key('table', id), key('variations', id), key('results', id), key('dropped', id))
   call('PUBLISH', CHANGES, id)
 end
 
-local function is_fit_of(id, owner)
-  local its_kind, its_owner = get(id, 'kind', 'owner')
-  return its_kind == 'fit' and its_owner == owner
+local function is_owned(a)
+  local kind, owner, deleted = get(a.id, 'kind', 'owner', 'deleted')
+  return kind == a.kind and owner == a.owner and not deleted
 end
 
 local function admit(a)
@@ -79,6 +95,12 @@ local function admit(a)
     if get(a.parent, 'status') ~= 'succeeded' then return 'no_parent' end
     seconds = seconds + get(a.parent, 'seconds') -- It may have to replay the fit.
   end
+  if a.uses ~= '' then
+    local its_status, owner, deleted, kind, its_seconds = get(a.uses, 'status', 'owner', 'deleted', 'kind', 'seconds')
+    if its_status ~= 'succeeded' or owner ~= a.owner or deleted then return 'no_data' end
+    if call('SISMEMBER', key('dropped', a.uses), a.id) == 1 then return 'no_data' end
+    if kind == 'batch' then seconds = its_seconds end
+  end
   if call('SCARD', key('unfinished', a.owner)) >= a.max_queue then return 'queue_full' end
 
   if status then remove(a.id) end
@@ -88,6 +110,10 @@ local function admit(a)
   call('SADD', key('unfinished', a.owner), a.id)
   call('ZADD', key('sent'), now, a.id)
   if a.parent ~= '' then call('SADD', key('children', a.parent), a.id) end
+  if a.uses ~= '' then
+    set(a.id, 'uses', a.uses)
+    call('SADD', key('users', a.uses), a.id)
+  end
   if a.kind == 'fit' then call('ZADD', key('fits', a.owner), call('INCR', key('sequence', a.owner)), a.id) end
   announce(a.id, 'queued', 'queued', 0)
   return 'created'
@@ -106,8 +132,10 @@ function commands.tell(a)
 end
 
 function commands.cancel(a)
-  if not is_fit_of(a.id, a.owner) then return false end
-  for _, id in ipairs({a.id, unpack(call('SMEMBERS', key('children', a.id)))}) do
+  if not is_owned(a) then return false end
+  local ids = call('SMEMBERS', key('children', a.id))
+  table.insert(ids, 1, a.id)
+  for _, id in ipairs(ids) do
     if is_unfinished(get(id, 'status')) then
       conclude(id, 'cancelled')
       set(id, 'told', 1)
@@ -117,9 +145,21 @@ function commands.cancel(a)
 end
 
 function commands.delete(a)
-  if not is_fit_of(a.id, a.owner) then return false end
-  remove(a.id)
+  if not is_owned(a) then return false end
+  local used = get(a.id, 'uses')
+  if used and get(used, 'kind') == 'batch' then call('SADD', key('dropped', used), a.id) end -- It must not come back.
+  if a.kind == 'dataset' and call('EXISTS', key('users', a.id)) == 1 then set(a.id, 'deleted', 1) else remove(a.id) end
   return true
+end
+
+-- A dataset was uploaded again: its retention starts afresh, and it is no longer deleted.
+function commands.renew(a)
+  call('HDEL', key('job', a.id), 'deleted')
+  call('ZADD', key('ended'), 'XX', now, a.id)
+end
+
+function commands.keep_table(a)
+  if is_current(a.run) then call('RENAME', INCOMING, key('table', a.run.id)) else call('DEL', INCOMING) end
 end
 
 -- Pin a finished export for reading. If it was evicted, forget its job, so that asking again makes it again.

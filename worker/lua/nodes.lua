@@ -152,7 +152,9 @@ function commands.sweep(a)
     commands.retire({node = node, retry = a.retry})
   end
   local expired = call('ZRANGEBYSCORE', key('ended'), '-inf', now - a.retention_seconds, 'LIMIT', 0, SWEEP_BATCH)
-  for _, id in ipairs(expired) do remove(id) end
+  for _, id in ipairs(expired) do
+    if call('EXISTS', key('users', id)) == 1 then call('ZADD', key('ended'), now, id) else remove(id) end
+  end
 
   local unclaimed = {}
   for _, id in ipairs(call('ZRANGEBYSCORE', key('sent'), '-inf', now - a.patience, 'LIMIT', 0, SWEEP_BATCH)) do
