@@ -123,8 +123,8 @@ def columns_in(node: Node) -> Iterator[str]:
     if isinstance(node, Name):
         yield node.name
     elif isinstance(node, Call) and node.function in ("C", "relevel"):
-        for first in node.arguments[:1]:
-            yield from columns_in(first)
+        first, _ = (names := "object contr" if node.function == "C" else "x ref").split()
+        yield from columns_in(Arguments(node, names)[first])
     elif not (isinstance(node, Named) and isinstance(node.value, Name) and node.value.name in TRUTHS):
         for child in node.children():
             yield from columns_in(child)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from bayesd.errors import InputError, suggestion
 from bayesd.formula.computing import columns_in
 from bayesd.formula.families import FAMILIES, Family
-from bayesd.formula.parsing import Arguments, parse, spell, split, word_of
+from bayesd.formula.parsing import Arguments, identity, parse, spell, split, word_of
 from bayesd.formula.spec import Formula
 from bayesd.formula.terms import Terms, is_call, read_terms
 from bayesd.language.syntax import Call, Name, Named, Node
@@ -81,6 +81,11 @@ def describe(spec: Formula, columns: Sequence[str]) -> Description:
     for node, where in others:
         with in_field(where):
             _add_formula(described, node, where, unused)
+    for predictor in described.predictors.values():
+        if any(identity(x) == identity(described.response) for term in predictor.terms.population for x in term):
+            raise InputError(
+                f"The response `{spell(described.response)}` cannot predict itself.", field=predictor.field
+            )
     return described
 
 

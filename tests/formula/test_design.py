@@ -113,6 +113,7 @@ def test_collinear_columns_are_named():
         ("y ~ x; z", {}, "';'"),
         ("x + z", {}, "response ~ terms"),
         ("y ~ x^2", {}, "I(x^2)"),
+        ("y ~ x + y", {}, "itself"),
         ("y ~ 2", {}, "not a term"),
         ("y ~ x + 1 | g", {}, "brackets"),
         ("y ~ te(x, z)", {}, "t2"),
