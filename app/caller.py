@@ -51,9 +51,9 @@ class Caller:
         self.state["fit_id"] = fit_id
         return job
 
-    async def materialise(self, fit_id: str) -> None:
+    async def materialise(self, fit_id: str, restart: bool = False) -> None:
         """The item of a batch becomes a fit when it is first asked for."""
-        if (item := batch_item(fit_id)) and not await self.jobs.read(fit_id, self.owner):
+        if (item := batch_item(fit_id)) and (restart or not await self.jobs.read(fit_id, self.owner)):
             batch = await self.jobs.read(item.batch, self.owner)
             if batch and item.number < batch.items:
                 await self._start(Order(fit_id, FitSpec.kind, self.owner, "", 0, uses=batch.id), None)
@@ -103,6 +103,7 @@ class Caller:
         if job and job.status == "succeeded":
             self.state["fit_id"] = fit_id
             return job
+        await self.materialise(fit_id, restart=True)  # An item has no POST with which to restart its fit.
         while True:
             fit = await self.fit(fit_id)
             if not fit.finished:

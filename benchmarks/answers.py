@@ -64,6 +64,11 @@ def ab_tests_with_lift(server: Server, rng: np.random.Generator, count: int) -> 
     post(server, "batches", arms(rng, count) | {"expressions": {"lift": "p[2] / p[1] - 1", "wins": "p[2] > p[1]"}})
 
 
+def ab_test_template(server: Server, rng: np.random.Generator, count: int) -> None:
+    template = {"model": {"kind": "template", "name": "ab_test"}, "data": {"group": ["old", "new"]}}
+    post(server, "batches", arms(rng, count) | template)
+
+
 def hierarchical_fits(server: Server, rng: np.random.Generator, count: int) -> None:
     errors = rng.uniform(9, 18, (count, 8))
     studies = zip(rng.normal(5, np.hypot(errors, 5)).tolist(), errors.tolist(), strict=True)
@@ -85,6 +90,7 @@ CASES = [
     Case("The t-test's Bayes factor, from the template", template_t_test, 0.5),
     Case("Conjugate A/B tests", ab_tests, 10, items=10_000),
     Case("The same, with lift and the chance of winning", ab_tests_with_lift, 10, items=10_000),
+    Case("The same, from the template", ab_test_template, 10, items=10_000),
     Case("Hierarchical fits of eight groups", hierarchical_fits, 30, items=1000),
 ]
 

@@ -41,6 +41,7 @@ async def get_fit(request: Request, fit_id: str, query: Annotated[Waiting, Query
 async def cancel_fit(request: Request, fit_id: str) -> Response:
     """Stop a fit and any analysis of it that is under way. A finished fit keeps its result."""
     caller = Caller(request)
+    await caller.materialise(fit_id)
     await caller.jobs.cancel(fit_id, caller.owner)
     return views.json_response(views.fit_view(await caller.fit(fit_id)))
 

@@ -37,7 +37,18 @@ def test_results_come_in_order_and_each_is_a_fit(api, shared):
 
 def test_a_sampled_item_has_the_draws_of_its_fit(api):
     (_, item) = post(api, coin() | {"variations": [{"r": 3}, {"r": 30}]}).json()["results"]
-    assert item["summary"] == api.outcome(item["fit"])["summary"]
+    api.cancel(item["fit"])
+    assert item["summary"] == api.analysis(item["fit"], "summary").json()["summary"]
+    assert item["diagnostics"] == api.outcome(item["fit"])["diagnostics"]
+
+
+def test_a_formula_over_many_responses(api):
+    x = [0, 1, 2, 3, 4, 5]
+    variations = [{"y": [slope * value + (-1) ** value / 10 for value in x]} for slope in (1, 2, 3)] + [{}]
+    batch = {"model": {"kind": "formula", "formula": "y ~ x"}, "data": {"x": x}, "variations": variations}
+    *fitted, failed = post(api, batch | {"expressions": {"twice": "2 * b_x"}}).json()["results"]
+    assert [item["summary"][-1]["median"] for item in fitted] == pytest.approx([2, 4, 6], abs=0.1)
+    assert "`y`" in failed["error"]["detail"]
 
 
 @pytest.mark.parametrize(

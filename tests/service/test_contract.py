@@ -30,8 +30,9 @@ VALUES = st.recursive(
 
 def test_schemathesis_finds_no_server_error_and_no_mismatch(api, shared, tmp_path):
     fit_id = api.fit(coin())["id"]
+    readers = ['include-method = "GET"', 'include-path-regex = "/(query|predictions|conditional-effects)$"']
     (tmp_path / "schemathesis.toml").write_text(
-        f'[[operations]]\ninclude-method = "GET"\nparameters = {{ "path.fit_id" = "{fit_id}" }}\n'
+        "".join(f'[[operations]]\n{chosen}\nparameters = {{ "path.fit_id" = "{fit_id}" }}\n' for chosen in readers)
     )
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{shared.url}/openapi.json", "--seed", "1"]
     options = ["--checks", f"{CHECKS},response_schema_conformance", "--max-examples", "30", "--request-timeout", "60"]
