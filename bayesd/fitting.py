@@ -117,7 +117,7 @@ def run(source: Source, job: Job, method: Method, compile_s: float = 0.0) -> Pos
         notes=source.notes + method.notes + outcome.notes,
         diagnostics=outcome.diagnostics.model_copy(update={"reliable": not problems, "problems": problems}),
         summary=posterior.first_rows(outcome.statistics),
-        summary_complete=job.layout.size + len(job.layout.derived) <= SUMMARY_ROWS,
+        summary_complete=sum(part.offsets.size for part in job.layout.select(source.shown)) <= SUMMARY_ROWS,
         details=source.details,
         compile_s=compile_s,
         sample_s=outcome.seconds,

@@ -99,7 +99,7 @@ class Posterior:
 
     def draws(self, vars: Sequence[str] | None = None) -> Draws:
         """Of variables or single elements. By default: parameters, predictions and scalar derived quantities."""
-        return self._draws(self.layout.select(vars))
+        return self._draws(self.layout.select(vars or self.source.shown))
 
     def _draws(self, chosen: Sequence[Elements]) -> Draws:
         values = self.values_of(chosen)
@@ -108,7 +108,7 @@ class Posterior:
     def summary(
         self, vars: Sequence[str] | None = None, prob: float = 0.95, interval: Literal["eti", "hdi"] = "eti"
     ) -> list[SummaryRow]:
-        return self._summary(self.layout.select(vars), prob, interval)
+        return self._summary(self.layout.select(vars or self.source.shown), prob, interval)
 
     def _summary(
         self, chosen: Sequence[Elements], prob: float = 0.95, interval: Literal["eti", "hdi"] = "eti"
@@ -145,12 +145,12 @@ class Posterior:
     def first_rows(self, statistics: Statistics | None) -> list[SummaryRow]:
         """The start of the default summary, given the statistics of the judged rows if they are at hand."""
         chosen, room = [], SUMMARY_ROWS
-        for part in self.layout.select(None):
+        for part in self.layout.select(self.source.shown):
             chosen.append(Elements(part.variable, part.offsets[:room]))
             room -= chosen[-1].offsets.size
         names = [name for part in chosen for name in part.names()]
         done, rows = np.zeros(len(names), np.bool_), {}
-        if statistics is not None:
+        if statistics is not None and not self.source.shown:
             done[: self.layout.size] = self.layout.judged[: len(names)]
             rows = {row.name: row for row in summary_rows(list(compress(names, done)), statistics)}
         ends = np.cumsum([part.offsets.size for part in chosen])

@@ -29,6 +29,11 @@ class Source:
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # Results that are not random.
 
+    @property
+    def shown(self) -> list[str]:
+        """The variables that results hold by default, in order. None at all means the layout's own choice."""
+        return []
+
     def new_data(self, data: Data | None, horizon: int | None = None) -> dict[str, Any]:
         """The names of the program's data that change for a prediction, with their new values."""
         if horizon is not None:

@@ -86,7 +86,7 @@ class _Emitter:
         self._pointers = pointers
         self._registers: dict[Expr | AddLog, _Register] = {}
         self._repeats = 1  # Iterations of the loops around the present instruction.
-        self._widened = False
+        self._width = 1  # Rows in each step of the loop that has been widened, if one has.
         self._carried: dict[Expr, Value] = {}  # Where a store also leaves its value, for the next iteration.
 
     def _pointer(self, array: Array, as_integers: bool) -> Value:
@@ -114,7 +114,7 @@ class _Emitter:
                 case AddLog():
                     self._add_log(instruction)
                 case Store(target=target, value=value, add=True):
-                    self._add(target, self.values.number(value, max(map(self.values.rows, (target, value)))))
+                    self._add(target, self.values.number(value, self._width))  # Once a row, even if it is constant.
                 case Store(target=target, value=value):
                     parts = self.values.split(self.values.number(value, self.values.rows(target)))
                     for part, address in zip(parts, self.values.addresses(target), strict=True):
@@ -145,10 +145,10 @@ class _Emitter:
             rows = self._rows(loop, inside)
             if rows > 1:
                 whole_rows = self.builder.and_(stop, INTEGER(-rows))
-                self._widened = True
+                self._width = rows
                 with values.loop(variable, start, whole_rows, rows):
                     self.run(loop.body)
-                self._widened, values.inline, start = False, False, whole_rows
+                self._width, values.inline, start = 1, False, whole_rows
             if rows == 1 or count % rows:
                 carried = self._carry(loop, inside) if loop.serial else {}
                 with values.loop(variable, start, stop, backwards=loop.backwards):
@@ -194,7 +194,7 @@ class _Emitter:
     def _rows(self, loop: Loop, inside: Sequence[Instruction]) -> int:
         """Rows at a time. That hides latency, fills wider registers, and blocks a product such as `X @ b`."""
         variable = loop.variable
-        if loop.serial or self._widened or not self.values.inline or (variable.args[0].number or 0) < 16:
+        if loop.serial or self._width > 1 or not self.values.inline or (variable.args[0].number or 0) < 16:
             return 1
         if any(isinstance(i, Guard | Call) for i in inside) or all(isinstance(i, Loop) for i in loop.body):
             return 1
@@ -260,7 +260,7 @@ class _Emitter:
     def _add_log(self, instruction: AddLog) -> None:
         """Multiply into a running product. When that would leave the safe range, or is NaN, take logarithms."""
         b, values = self.builder, self.values
-        factor = values.number(instruction.factor)
+        factor = values.number(instruction.factor, self._width)
         rows = rows_of(factor)
         slot = self._slot(instruction, rows)
         running = b.load(slot)

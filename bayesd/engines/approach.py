@@ -11,6 +11,7 @@ from bayesd.errors import InputError
 SPREADS = (1.0, 1.0, 0.5, 2.0, 0.1, 4.0, 0.01, 10.0, 0.0, 1.0, 30.0, 100.0)
 CLIMB_CALLS, SHORT_CLIMB_CALLS = 40, 10
 SMOOTH_BEND = 4.0
+CLIFF = 1000.0  # Times the depth of the centre.
 ROUNDS = 15
 SMALL = 40  # Up to this dimension a dense metric always costs little.
 MASS_SLACK = 3.0  # In nats.
@@ -30,7 +31,18 @@ def find_starts(chains: Chains, rng: np.random.Generator) -> Floats:
             "No starting point has a finite log density and gradient. Check that the data are possible under the "
             "model and that scales cannot be zero or negative, or give starting values in `settings.init`."
         )
-    return found[np.arange(chains.count) % len(found), None]
+    return _off_the_cliffs(chains, found[np.arange(chains.count) % len(found), None], rng)
+
+
+def _off_the_cliffs(chains: Chains, starts: Floats, rng: np.random.Generator) -> Floats:
+    """Move towards the centre the starts that lie absurdly far below it, as under exp(b * x) where x is large."""
+    centre = chains.target.starts(rng, 1, 0.0)
+    floor = -CLIFF * (np.abs(chains.evaluate(centre)[0][0]) + chains.dimension)
+    for _ in range(30):
+        if not (low := chains.evaluate(starts)[0] < floor).any():
+            break
+        starts = np.where(low[..., None], centre + (starts - centre) / 3, starts)
+    return starts
 
 
 def climb(chains: Chains, points: Floats, metric: Metric, calls: int, first_move: float = 1.0) -> Places:

@@ -17,6 +17,7 @@ from bayesd.prediction.outline import Outline
 
 Tree = TypeVar("Tree", bound=syntax.Node)
 Translated = Mapping[syntax.Node, tuple[Tensor, Scope]]
+FLAGS = ("left", "right", "until")
 REDUCTIONS = {*builtins.REDUCTIONS, "sd", "var"}
 
 
@@ -46,7 +47,7 @@ class Freezer:
         inner = node.map(self.expression)
         if isinstance(inner, syntax.Call) and inner.function == "censored":
             # Flags belong to the fitted rows, and predictions come from the uncensored distribution.
-            flags = [a for a in inner.arguments if isinstance(a, syntax.Named) and a.name in ("left", "right")]
+            flags = [a for a in inner.arguments if isinstance(a, syntax.Named) and a.name in FLAGS]
             return replace(inner, arguments=tuple(a for a in inner.arguments if a not in flags))
         if not summarises(node) or node not in self._translated:
             return inner

@@ -109,6 +109,12 @@ def test_a_recurrence_that_starts_from_zero():
     assert_compiled_right(compile_target(code, {"y": RNG.normal(size=9), "x": RNG.normal(size=9)}))
 
 
+@pytest.mark.parametrize("source", ["gamma(s, s / exp(a * x))", "exponential(exp(a * x + log(s)))"])
+def test_a_slope_that_is_the_same_in_every_row_counts_once_a_row(source):
+    data = {"y": RNG.gamma(2, size=203), "x": RNG.normal(size=203)}
+    assert_compiled_right(compile_target(f"y ~ {source}; a ~ normal(0, 1); s ~ gamma(2, 1)", data))
+
+
 def test_ties_and_zeros_in_reductions():
     code = "y ~ normal(max(b[g]) + prod(b[k] * w[k] + a * (k == 2) for k in 1:5), 1); b[1:5] ~ normal(0, 1); a ~ flat()"
     target = compile_target(code, {"y": 1.0, "g": [1, 1, 1, 2, 2], "w": [1, 0, 2, 3, 4]})

@@ -40,6 +40,7 @@ LIKELIHOODS = [
     "y[t] ~ normal({}, s)", "y[t] ~ normal({}, exp(tanh({})))", "y[t] ~ student_t(1 + s, {}, 1)",
     "hit[t] ~ bernoulli(inv_logit({}))", "g[t] ~ poisson(exp(tanh({})))", "g[t] ~ neg_binomial(1 + softplus({}), s)",
     "y[t] ~ mixture([0.3, 0.7], normal({}, 1), logistic({}, s))", "log_likelihood += tanh({})",
+    "g[t] ~ gamma(s, s / exp(a + tanh({})))", "log_likelihood += s * (a + sin({}) + log(2 + cos({})))",
 ]  # fmt: skip
 
 
