@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from bayesd.results import Diagnostics, PriorPropriety, Result, SummaryRow
-from bayesd.table_types import TableInfo
+from bayesd.schemas.results import Diagnostics, PriorPropriety, Result, SummaryRow
+from bayesd.schemas.tables import TableInfo
 from bayesd.templates import TemplateDescription
 from worker import specs
 from worker.problems import Problem

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesd import loo, native
+from bayesd import native
 from bayesd.analysis import summary
+from bayesd.answers import loo
 from bayesd.arrays import Floats
 from bayesd.compiled import CompiledModel
 from bayesd.discrete import elimination
@@ -27,12 +28,13 @@ from bayesd.posterior import SUMMARY_ROWS, Posterior
 from bayesd.progress import Monitor, Progress, unwatched
 from bayesd.propriety.posterior import improper_posterior
 from bayesd.propriety.priors import propriety
-from bayesd.results import FitReport, ModelReport
+from bayesd.requests import AnyModel, lower
+from bayesd.schemas.results import FitReport, ModelReport
 from bayesd.settings import Settings
 from bayesd.sources import Source
 
 DEFAULTS = Settings()
-Written = str | Source  # A program, or what a front end made.
+Written = str | AnyModel | Source  # A program, a request for any kind of model, or what a front end made of one.
 
 
 def compile_target(code: str, data: Data) -> CompiledModel:
@@ -41,7 +43,9 @@ def compile_target(code: str, data: Data) -> CompiledModel:
 
 
 def _source(model: Written, data: Data) -> Source:
-    return model if isinstance(model, Source) else Source(model, data)
+    if isinstance(model, Source):
+        return model
+    return Source(model, data) if isinstance(model, str) else lower(model, data)
 
 
 def _build(source: Source, settings: Settings) -> Model:

@@ -12,19 +12,19 @@ import numpy as np
 
 from bayesd import limits
 from bayesd.analysis.summary import Statistics, measure, summary_rows
+from bayesd.answers.evidence import marginal_likelihood
+from bayesd.answers.probability import checked_range, share_of_draws
 from bayesd.arrays import Flags, Floats
 from bayesd.compiler.forward import Forward
 from bayesd.elements import Elements, Layout
 from bayesd.errors import InputError, LimitError
-from bayesd.evidence import marginal_likelihood
 from bayesd.exact.knowledge import Knowledge
 from bayesd.exact.solution import NotExact
 from bayesd.exact.solve import exact_evidence, solve
 from bayesd.ir.expr import Array
 from bayesd.language.model import Model
-from bayesd.probability import checked_range, share_of_draws
 from bayesd.progress import Monitor, unwatched
-from bayesd.results import FitReport, MarginalLikelihood, Probability, SummaryRow
+from bayesd.schemas.results import FitReport, MarginalLikelihood, Probability, SummaryRow
 from bayesd.settings import Settings
 from bayesd.sources import Source
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from bayesd.errors import InputError
 from bayesd.language.data import Data, columns
-from bayesd.questions import PredictionRequest, Question
+from bayesd.schemas.questions import PredictionRequest, Question
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,16 @@ import msgspec
 import orjson
 from pydantic import BaseModel
 
-from bayesd import comparison, prediction
-from bayesd.assessments import Comparable
+from bayesd import prediction
+from bayesd.answers import comparison
+from bayesd.answers.loo import loo
+from bayesd.answers.mode import mode
+from bayesd.answers.sensitivity import sensitivity
 from bayesd.formula.effects import conditional_effects
 from bayesd.formula.explained import r_squared
 from bayesd.formula.spec import EffectsRequest
-from bayesd.loo import loo
-from bayesd.mode import mode
-from bayesd.questions import PredictionRequest, QueryRequest, Question
-from bayesd.sensitivity import sensitivity
+from bayesd.schemas.assessments import Comparable
+from bayesd.schemas.questions import PredictionRequest, QueryRequest, Question
 from worker import exports, specs
 from worker.inputs import parse
 from worker.posteriors import parent_posterior

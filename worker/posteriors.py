@@ -14,7 +14,7 @@ import bayesd
 from bayesd.arrays import Floats
 from bayesd.progress import Progress
 from bayesd.propriety.priors import propriety
-from bayesd.results import FitReport, PriorPropriety
+from bayesd.schemas.results import FitReport, PriorPropriety
 from worker.config import MIB
 from worker.inputs import Request
 from worker.record import Blob, StoredDraws

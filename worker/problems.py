@@ -6,7 +6,7 @@ from http import HTTPStatus
 from pydantic import Field
 
 from bayesd.errors import BayesdError, InputError, LimitError
-from bayesd.results import Result
+from bayesd.schemas.results import Result
 
 
 class Code(StrEnum):

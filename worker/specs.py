@@ -5,11 +5,11 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from bayesd.formula.spec import EffectsRequest, RSquaredRequest
-from bayesd.questions import MOST_EXPRESSIONS, PredictionRequest, QueryRequest
 from bayesd.requests import AnyModel
-from bayesd.results import Diagnostics, MarginalLikelihood, Result, SummaryRow
+from bayesd.schemas.questions import MOST_EXPRESSIONS, PredictionRequest, QueryRequest
+from bayesd.schemas.results import Diagnostics, MarginalLikelihood, Result, SummaryRow
+from bayesd.schemas.tables import TableOptions
 from bayesd.settings import Settings
-from bayesd.table_types import TableOptions
 from worker.problems import Problem
 
 MOST_VARIATIONS = 100_000

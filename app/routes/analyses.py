@@ -11,11 +11,11 @@ from app import orders, schemas, views
 from app.caller import Caller
 from app.document import ANY_CALL, POSTING, json_body, not_yet, problems
 from app.schemas import Draws, DrawsQuery, MarginalLikelihoodQuery, Summary, SummaryQuery, Waiting
-from bayesd.assessments import Loo, Sensitivity
-from bayesd.estimates import Mode
 from bayesd.formula.spec import ConditionalEffects, EffectsRequest, RSquared
-from bayesd.questions import Answer, PredictionRequest, QueryRequest
-from bayesd.results import MarginalLikelihood, Probability
+from bayesd.schemas.assessments import Loo, Sensitivity
+from bayesd.schemas.estimates import Mode
+from bayesd.schemas.questions import Answer, PredictionRequest, QueryRequest
+from bayesd.schemas.results import MarginalLikelihood, Probability
 from worker.record import Blob, Order
 
 MEDIA_TYPES = {"json": views.JSON, "csv": "text/csv"}

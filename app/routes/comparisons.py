@@ -9,8 +9,8 @@ from app import orders, views
 from app.caller import Caller
 from app.document import ANY_CALL, POSTING, json_body, not_yet, problems
 from app.schemas import Waiting
-from bayesd.assessments import Comparison
-from bayesd.results import MarginalLikelihood
+from bayesd.schemas.assessments import Comparison
+from bayesd.schemas.results import MarginalLikelihood
 from worker.record import Job
 from worker.specs import ComparableSpec, ComparisonRequest, ComparisonSpec, MarginalLikelihoodSpec
 

@@ -13,7 +13,7 @@ from bayesd.arrays import Flags, Floats
 from bayesd.errors import InputError
 from bayesd.jit import jit
 from bayesd.progress import Monitor, Progress, unwatched
-from bayesd.results import SummaryRow
+from bayesd.schemas.results import SummaryRow
 
 COLUMNS = ("mean", "sd", "median", "lower", "upper", "mcse", "ess_bulk", "ess_tail", "rhat")
 MEAN, SD, MEDIAN, LOWER, UPPER, MCSE, ESS_BULK, ESS_TAIL, RHAT = range(len(COLUMNS))

@@ -12,7 +12,7 @@ from scipy.special import chdtri, ndtri
 
 from bayesd.analysis.summary import Statistics, defined
 from bayesd.arrays import Flags, Floats
-from bayesd.results import Diagnostics
+from bayesd.schemas.results import Diagnostics
 
 RHAT_LIMIT = 1.01
 ESS_LIMIT = 400

@@ -13,9 +13,9 @@ from bayesd.language.data import Data
 from bayesd.language.parser import parse_expression
 from bayesd.prediction import query
 from bayesd.progress import Monitor, Progress, unwatched
-from bayesd.questions import QueryRequest
 from bayesd.requests import AnyModel, check_without_data, lower, overlay
-from bayesd.results import Diagnostics, SummaryRow
+from bayesd.schemas.questions import QueryRequest
+from bayesd.schemas.results import Diagnostics, SummaryRow
 from bayesd.settings import Settings
 from bayesd.sources import Source
 

@@ -29,7 +29,7 @@ from bayesd.methods.exact import Exact
 from bayesd.methods.job import Job
 from bayesd.posterior import Posterior
 from bayesd.progress import Monitor, Progress
-from bayesd.results import SummaryRow
+from bayesd.schemas.results import SummaryRow
 
 FEWEST = 3  # A stack costs about as much as this many fits alone.
 MOST_DRAWN = 1 << 23  # Values in a stack's draws.

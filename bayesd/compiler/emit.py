@@ -11,7 +11,7 @@ from bayesd.compiler.loops import AddLog, Block, Call, Guard, Instruction, Loop,
 from bayesd.compiler.structure import Structure
 from bayesd.compiler.threads import POINTER, emit_entry
 from bayesd.compiler.values import BIT, INT32, INTEGER, Value, Values, rows_of, splat, vector
-from bayesd.ir.expr import BINDERS, ZERO, Array, Expr, extent, index
+from bayesd.ir.expr import BINDERS, ZERO, Array, Expr, extent
 from bayesd.ir.traverse import postorder, substitute
 from bayesd.native.matrices import emit_adjoint, emit_routine
 
@@ -182,9 +182,7 @@ class _Emitter:
                 for at in target.args
             )
             if steps and sum(other.payload is target.payload for other in written) == 1:
-                step = index(variable.args[0])  # In one pass, `(t - 1) + 1` would fold to `t` and move again.
-                moved = substitute(target, {variable: step + 1 if loop.backwards else step - 1})
-                previous = substitute(moved, {step: variable})
+                previous = substitute(target, {variable: variable + 1 if loop.backwards else variable - 1})
                 first = substitute(previous, {variable: variable.args[0] - 1 if loop.backwards else ZERO})
                 carried[previous] = self._carried[target] = self.values.slot(1)
                 with self.values.scope():

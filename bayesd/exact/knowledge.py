@@ -13,7 +13,7 @@ from bayesd.exact.priors import KnownPrior
 from bayesd.exact.solution import Solution
 from bayesd.ir.expr import Array
 from bayesd.language.model import Model
-from bayesd.results import SummaryRow
+from bayesd.schemas.results import SummaryRow
 
 FIGURES = ("mean", "sd", "median", "lower", "upper")
 

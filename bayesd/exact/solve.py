@@ -9,7 +9,7 @@ from bayesd.exact.finite import Enumeration
 from bayesd.exact.solution import NotExact, Solution
 from bayesd.language.model import Model
 from bayesd.progress import Monitor, unwatched
-from bayesd.results import MarginalLikelihood
+from bayesd.schemas.results import MarginalLikelihood
 
 _solved: WeakKeyDictionary[Model, Solution] = WeakKeyDictionary()
 

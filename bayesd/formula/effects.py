@@ -17,7 +17,7 @@ from bayesd.language.syntax import Call
 from bayesd.posterior import Posterior
 from bayesd.prediction.answers import predict
 from bayesd.progress import Monitor, unwatched
-from bayesd.questions import PredictionRequest
+from bayesd.schemas.questions import PredictionRequest
 
 MOST_POINTS = 20_000  # Of all effects together.
 FIGURES = {"mean", "sd", "median", "lower", "upper"}

@@ -6,12 +6,12 @@ Gelman, Goodrich, Gabry and Vehtari (2019), in the form that brms uses.
 import numpy as np
 
 from bayesd.analysis.summary import measure, summary_rows
+from bayesd.answers.pointwise import Pointwise, in_loops_of
 from bayesd.arrays import Floats
 from bayesd.errors import InputError
 from bayesd.formula.source import formula_of
 from bayesd.formula.spec import RSquared, RSquaredRequest
 from bayesd.ir.expr import Expr
-from bayesd.pointwise import Pointwise, in_loops_of
 from bayesd.posterior import Posterior
 from bayesd.progress import Monitor, unwatched
 

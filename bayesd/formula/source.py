@@ -18,7 +18,7 @@ from bayesd.formula.response import Response
 from bayesd.formula.series import Series
 from bayesd.formula.spec import PredictionOptions, Prior
 from bayesd.language.data import Data, columns
-from bayesd.questions import PredictionRequest, Question
+from bayesd.schemas.questions import PredictionRequest, Question
 from bayesd.sources import Scenario, Source
 
 CHANCES = "probability"

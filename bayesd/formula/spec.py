@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bayesd.results import Result, SummaryRow
+from bayesd.schemas.results import Result, SummaryRow
 
 Text = Annotated[str, Field(min_length=1, max_length=20_000)]
 Label = str | bool | int | float

@@ -66,13 +66,17 @@ def replace(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
 
 
 def substitute(root: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    """Give values to loop variables."""
+    """Give values to loop variables, all at once. A value may hold the variable that it replaces."""
     by_identity = {variable.payload: value for variable, value in values.items()}
-    return transform(
-        root,
-        lambda expr: by_identity.get(expr.payload, expr) if expr.op == "index" else expr,
-        lambda expr: not expr.free.isdisjoint(by_identity),
-    )
+    if root.free.isdisjoint(by_identity):
+        return root
+    done: dict[Expr, Expr] = {}
+    for expr in postorder([root], lambda parent: [arg for arg in parent.args if not arg.free.isdisjoint(by_identity)]):
+        if expr.op == "index" and expr.payload in by_identity:
+            done[expr] = by_identity[expr.payload]
+        else:
+            done[expr] = rebuild(expr, tuple(done.get(arg, arg) for arg in expr.args))
+    return done[root]
 
 
 def free_variables(*roots: Expr) -> tuple[Expr, ...]:

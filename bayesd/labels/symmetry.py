@@ -7,13 +7,13 @@ from itertools import combinations, islice
 
 import numpy as np
 
+from bayesd.answers.pointwise import Pointwise, density, in_loops_of, likelihood
 from bayesd.arrays import Flags, Floats
 from bayesd.elements import Layout
 from bayesd.ir.expr import Array
 from bayesd.ir.functions import where
 from bayesd.labels.swaps import Guesses, Swap, mixtures
 from bayesd.language.model import Model
-from bayesd.pointwise import Pointwise, density, in_loops_of, likelihood
 from bayesd.progress import Monitor
 
 PROBES = 3  # Draws at which the density must be unchanged.

@@ -45,7 +45,7 @@ def _convert(name: str, value: Any, texts: Texts) -> tuple[Floats, bool]:
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         _check_size(name, value.shape)
         return value.astype(np.float64, copy=False), False
-    leaves, shape, kinds = _flatten(name, value)
+    leaves, shape, kinds = flatten(name, value)
     kinds.discard(type(None))
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
         try:
@@ -67,7 +67,7 @@ def _convert(name: str, value: Any, texts: Texts) -> tuple[Floats, bool]:
     )
 
 
-def _flatten(name: str, value: Any) -> tuple[list[Any], tuple[int, ...], set[type]]:
+def flatten(name: str, value: Any) -> tuple[list[Any], tuple[int, ...], set[type]]:
     level, shape, kinds = [value], tuple[int, ...](), {type(value)}
     while any(issubclass(kind, NESTED) for kind in kinds):
         lengths = [len(item) if isinstance(item, NESTED) else None for item in level]

@@ -12,7 +12,7 @@ from bayesd.ir.expr import Array
 from bayesd.labels.alignment import Labelling
 from bayesd.labels.symmetry import Symmetry, find_symmetries, may_have_labels
 from bayesd.methods.job import Job, unmeasured
-from bayesd.results import Diagnostics
+from bayesd.schemas.results import Diagnostics
 
 
 class Convergence:

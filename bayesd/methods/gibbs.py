@@ -14,7 +14,7 @@ from bayesd.discrete.target import GibbsTarget
 from bayesd.engines.gibbs.sample import sample
 from bayesd.methods.convergence import Convergence
 from bayesd.methods.job import Job, Method, Outcome, unmeasured
-from bayesd.results import Diagnostics
+from bayesd.schemas.results import Diagnostics
 
 
 def plan(job: Job) -> Method | None:

@@ -13,7 +13,7 @@ from bayesd.elements import Layout
 from bayesd.errors import LimitError
 from bayesd.language.model import Model
 from bayesd.progress import Monitor
-from bayesd.results import Diagnostics
+from bayesd.schemas.results import Diagnostics
 from bayesd.settings import Settings
 
 FIRST_DRAWS = 1000

@@ -30,7 +30,7 @@ from bayesd.prediction.report import report
 from bayesd.prediction.sites import Site
 from bayesd.prediction.world import World
 from bayesd.progress import Monitor, Progress, unwatched
-from bayesd.questions import Answer, PredictionRequest, QueryRequest
+from bayesd.schemas.questions import Answer, PredictionRequest, QueryRequest
 from bayesd.sources import Scenario
 
 

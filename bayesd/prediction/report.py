@@ -12,7 +12,7 @@ from bayesd.prediction.figures import figures
 from bayesd.prediction.outputs import Evaluation, Output
 from bayesd.prediction.world import World
 from bayesd.progress import Monitor, Progress
-from bayesd.questions import Answer, Question
+from bayesd.schemas.questions import Answer, Question
 
 ROWS_IN_FULL = 1000  # Of one variable.
 MOST_DRAWS_SENT = 5_000_000

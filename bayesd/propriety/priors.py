@@ -16,9 +16,9 @@ from bayesd.ir.statements import Score, upstream
 from bayesd.ir.traverse import postorder
 from bayesd.language.model import Latent, Model, scores
 from bayesd.propriety.area import Area, log_area
-from bayesd.results import PriorPropriety
 from bayesd.rewrite.inlining import Inliner
 from bayesd.rewrite.rules import simplify
+from bayesd.schemas.results import PriorPropriety
 
 NORMALISED_WITHIN = 1e-5
 MOST_OPERATIONS = 100_000  # In one evaluation of a variable's prior.

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesd.errors import InputError
-from bayesd.table_types import TableOptions
+from bayesd.schemas.tables import TableOptions
 from bayesd.tables import numbers
 from bayesd.tables.cells import Cells, quoted
 from bayesd.tables.table import Column

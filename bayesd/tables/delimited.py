@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayesd.errors import InputError
-from bayesd.table_types import TableOptions
+from bayesd.schemas.tables import TableOptions
 from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted
 from bayesd.tables.layout import SAMPLE_ROWS, Row, find_header, trim, usual_width

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from bayesd.errors import InputError, LimitError
-from bayesd.language.data import _flatten
-from bayesd.table_types import TableOptions
+from bayesd.language.data import flatten
+from bayesd.schemas.tables import TableOptions
 from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted, spell, strings
 
@@ -110,7 +110,7 @@ def _add(cells: Cells, name: str, value: Any, options: TableOptions) -> None:
     if isinstance(value, str):
         cells.notes.append(f"`{name}` is a single piece of text, not data, and was skipped.")
         return
-    leaves, shape, kinds = _flatten(name, value)
+    leaves, shape, kinds = flatten(name, value)
     kinds.discard(type(None))
     if dict in kinds:
         odd = next(leaf for leaf in leaves if isinstance(leaf, dict))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesd.errors import InputError
-from bayesd.table_types import TableOptions
+from bayesd.schemas.tables import TableOptions
 from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted
 from bayesd.tables.numbers import is_number

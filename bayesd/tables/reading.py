@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayesd.errors import InputError, suggestion
-from bayesd.table_types import Format, TableOptions
+from bayesd.schemas.tables import Format, TableOptions
 from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted
 from bayesd.tables.column_types import ColumnReader

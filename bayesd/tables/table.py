@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bayesd.errors import InputError
-from bayesd.table_types import ColumnInfo, ColumnType, TableInfo
+from bayesd.schemas.tables import ColumnInfo, ColumnType, TableInfo
 
 VERSION = b"1"
 

@@ -8,7 +8,7 @@ from typing import Any
 import openpyxl
 
 from bayesd.errors import InputError, suggestion
-from bayesd.table_types import TableOptions
+from bayesd.schemas.tables import TableOptions
 from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted, spell, strings
 from bayesd.tables.layout import SAMPLE_ROWS, Row, find_header, trim

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import Field, ValidationError
 
 from bayesd.errors import InputError, suggestion
-from bayesd.results import Result
+from bayesd.schemas.results import Result
 from bayesd.templates import examples
 from bayesd.templates import options as o
 

@@ -8,7 +8,7 @@ import numpy as np
 from bayesd.errors import InputError, suggestion
 from bayesd.language.data import NESTED, Data, columns
 from bayesd.language.variables import show
-from bayesd.questions import PredictionRequest, Question
+from bayesd.schemas.questions import PredictionRequest, Question
 from bayesd.sources import Scenario, Source
 from bayesd.templates.table import Table
 

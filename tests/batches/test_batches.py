@@ -10,8 +10,8 @@ import bayesd
 from bayesd.batches import Batch, items
 from bayesd.errors import BayesdError, InputError
 from bayesd.prediction import query
-from bayesd.questions import QueryRequest
 from bayesd.requests import Program, Template
+from bayesd.schemas.questions import QueryRequest
 
 COUNT = 12
 SETTINGS = bayesd.Settings(seed=3, draws=200)

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from bayesd import Settings, fit
-from bayesd.assessments import Comparable
-from bayesd.comparison import comparable, compare, stacking_weights
+from bayesd.answers.comparison import comparable, compare, stacking_weights
 from bayesd.errors import InputError
+from bayesd.schemas.assessments import Comparable
 
 Y = np.random.default_rng(0).normal(30, 1, 8)
 DATA = {"y": Y, "backwards": Y[::-1], "other": Y + 1, "k": [0, 1, 1, 0], "j": [1, 1, 0, 0]}

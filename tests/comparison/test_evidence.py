@@ -5,8 +5,9 @@ import pytest
 from scipy import stats
 from scipy.special import betaln
 
-from bayesd import Settings, bridging, fit
-from bayesd.evidence import marginal_likelihood
+from bayesd import Settings, fit
+from bayesd.answers import bridging
+from bayesd.answers.evidence import marginal_likelihood
 from bayesd.progress import unwatched
 from tests.oracle import assert_evidence
 

@@ -4,9 +4,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import logsumexp
 
-from bayesd import Settings, fit, pointwise
+from bayesd import Settings, fit
+from bayesd.answers import pointwise
+from bayesd.answers.loo import loo, pointwise_loo
 from bayesd.errors import InputError
-from bayesd.loo import loo, pointwise_loo
 from bayesd.progress import unwatched
 
 Y = np.random.default_rng(0).normal(1, 1, 30)

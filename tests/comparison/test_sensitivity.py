@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bayesd import Settings, fit
-from bayesd.sensitivity import sensitivity
+from bayesd.answers.sensitivity import sensitivity
 
 MODEL = "y ~ normal(m, s); m ~ normal(0, t)"
 

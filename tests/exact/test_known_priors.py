@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from bayesd import Settings, fit
+from bayesd.answers.probability import share_of_draws
 from bayesd.errors import InputError
-from bayesd.probability import share_of_draws
 
 CONTINUOUS = {
     "normal(1, var=4)": stats.norm(1, 2),

@@ -5,11 +5,11 @@ import pytest
 from scipy import integrate, stats
 
 from bayesd import Settings, check, fit
+from bayesd.answers.loo import loo
+from bayesd.answers.sensitivity import sensitivity
 from bayesd.errors import InputError
-from bayesd.loo import loo
 from bayesd.prediction import query
-from bayesd.questions import QueryRequest
-from bayesd.sensitivity import sensitivity
+from bayesd.schemas.questions import QueryRequest
 
 Y = [0.3, 1.2, -0.4, 2.2, 2.6, 1.9]
 

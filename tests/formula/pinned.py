@@ -3,14 +3,14 @@
 import numpy as np
 
 from bayesd import Settings
+from bayesd.answers.pointwise import Pointwise, likelihood
 from bayesd.elements import Layout
 from bayesd.formula.lowering import lower
 from bayesd.formula.spec import Formula
 from bayesd.language.build import build_model
-from bayesd.pointwise import Pointwise, likelihood
 from bayesd.posterior import Posterior
 from bayesd.prediction.answers import predict
-from bayesd.questions import PredictionRequest
+from bayesd.schemas.questions import PredictionRequest
 
 
 def lowered(formula, data, **fields):

@@ -14,7 +14,7 @@ from bayesd.formula.effects import conditional_effects
 from bayesd.formula.explained import r_squared
 from bayesd.formula.spec import EffectsRequest, RSquaredRequest
 from bayesd.prediction.answers import query
-from bayesd.questions import QueryRequest
+from bayesd.schemas.questions import QueryRequest
 from tests.formula.pinned import lowered, means, pin, rows
 from tests.oracle import assert_moments
 

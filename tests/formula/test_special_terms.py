@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import interpolate, linalg, signal, stats
 
+from bayesd.answers.pointwise import Pointwise, in_loops_of
 from bayesd.formula import splines
-from bayesd.pointwise import Pointwise, in_loops_of
 from tests.formula.pinned import log_likelihood, lowered, means, pin, priors, rows
 
 rng = np.random.default_rng(1)

@@ -5,8 +5,8 @@ import pydantic
 import pytest
 from scipy import stats
 
+from bayesd.answers.mode import mode
 from bayesd.errors import InputError
-from bayesd.mode import mode
 from bayesd.settings import Settings
 from tests.methods.running import fit_by, quadrature
 from tests.oracle import assert_moments

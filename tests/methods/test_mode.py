@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from bayesd import Settings, fit
-from bayesd.mode import mode
+from bayesd.answers.mode import mode
 
 
 def modes(code, data, **settings):

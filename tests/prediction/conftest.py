@@ -7,7 +7,7 @@ from bayesd.elements import Layout
 from bayesd.language.build import build_model
 from bayesd.posterior import Posterior
 from bayesd.prediction import predict, query
-from bayesd.questions import PredictionRequest, QueryRequest
+from bayesd.schemas.questions import PredictionRequest, QueryRequest
 from bayesd.settings import Settings
 from bayesd.sources import Source
 

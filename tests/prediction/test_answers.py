@@ -13,7 +13,7 @@ from bayesd.errors import InputError, LimitError
 from bayesd.ir.evaluate import constant
 from bayesd.ir.expr import lift
 from bayesd.prediction import outputs, predict, query
-from bayesd.questions import PredictionRequest, QueryRequest
+from bayesd.schemas.questions import PredictionRequest, QueryRequest
 from tests.distributions.calls import draw
 from tests.distributions.table import ARRAYS, SCALARS, each
 
@@ -124,5 +124,5 @@ def test_a_long_recurrence_runs_a_few_draws_at_a_time(fixed, monkeypatch, thin):
 
 
 def test_the_records_need_no_numpy():
-    code = "import sys, bayesd.questions; sys.exit('numpy' in sys.modules)"
+    code = "import sys, bayesd.schemas.questions; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from bayesd import limits
 from bayesd.errors import InputError, LimitError
-from bayesd.table_types import TableOptions
+from bayesd.schemas.tables import TableOptions
 from bayesd.tables import read_table
 
 CLEAN = "site,dose,n\nZürich,0.5,1200\nOslo,,7\nLima,-2.25,0\n"

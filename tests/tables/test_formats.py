@@ -17,7 +17,7 @@ import pytest
 
 from bayesd import limits
 from bayesd.errors import InputError, LimitError
-from bayesd.table_types import TableOptions
+from bayesd.schemas.tables import TableOptions
 from bayesd.tables import Table, read_table, sizes
 
 COLUMNS = {"g": ["007", None, "é"], "y": [1.234, None, -2.0], "n": [1, 2, 3], "ok": [True, False, None]}
@@ -191,5 +191,5 @@ def test_a_damaged_or_later_stored_table_is_refused(monkeypatch):
 
 
 def test_the_readers_load_only_when_used():
-    code = "import sys, bayesd.table_types, bayesd.tables; sys.exit(bool({'numpy', 'pyarrow'} & sys.modules.keys()))"
+    code = "import sys, bayesd.schemas.tables, bayesd.tables; sys.exit(bool({'numpy', 'pyarrow'} & sys.modules.keys()))"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

@@ -17,7 +17,7 @@ from bayesd.ir.schedule import schedule
 from bayesd.language.build import build_model
 from bayesd.language.model import observation_scores
 from bayesd.prediction import predict
-from bayesd.questions import PredictionRequest
+from bayesd.schemas.questions import PredictionRequest
 from bayesd.templates import catalogue, lower
 from tests.oracle import assert_moments
 from tests.prediction.conftest import Fixed

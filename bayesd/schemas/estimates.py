@@ -1,8 +1,8 @@
-"""What a search for the mode reports. The HTTP layer imports this module, so it imports no NumPy."""
+"""What a search for the mode reports."""
 
 from pydantic import Field
 
-from bayesd.results import Result
+from bayesd.schemas.results import Result
 
 
 class EstimateRow(Result):

@@ -23,12 +23,12 @@ from bayesd.engines.clock import Clock
 from bayesd.engines.laplace.newton import Evaluate, Summit, find_summit, polish, probe_length
 from bayesd.engines.moves.weights import possible
 from bayesd.errors import InputError, LimitError
-from bayesd.estimates import EstimateRow, Mode
 from bayesd.ir.statements import upstream
 from bayesd.language.model import Latent, Model
 from bayesd.progress import Monitor, Progress, unwatched
 from bayesd.rewrite.coordinates import Part
 from bayesd.rewrite.effects import SCALE_NAMES
+from bayesd.schemas.estimates import EstimateRow, Mode
 
 if TYPE_CHECKING:
     from bayesd.posterior import Posterior

@@ -1,4 +1,4 @@
-"""How to read a table, and what was read. The HTTP layer imports this module, so it imports no NumPy."""
+"""How to read a table, and what was read."""
 
 import codecs
 import re
@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from bayesd.results import Result
+from bayesd.schemas.results import Result
 
 Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx"]
 ColumnType = Literal["number", "boolean", "text"]

@@ -7,7 +7,7 @@ import numpy as np
 from bayesd.analysis.summary import defined, measure
 from bayesd.arrays import Floats
 from bayesd.errors import InputError
-from bayesd.results import Probability
+from bayesd.schemas.results import Probability
 
 
 def checked_range(lower: float | None, upper: float | None) -> tuple[float, float]:

@@ -1,13 +1,10 @@
-"""What is reported about how well models predict, how they compare and how much their priors matter.
-
-The HTTP layer imports this module, so it imports no NumPy.
-"""
+"""What is reported about how well models predict, how they compare and how much their priors matter."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from bayesd.results import MarginalLikelihood, Result
+from bayesd.schemas.results import MarginalLikelihood, Result
 
 Verdict = Literal["robust", "conflict", "prior_driven", "prior_only", "unclear"]
 

@@ -1,10 +1,10 @@
-"""Predictions and queries, as plain records. The HTTP layer imports this module, so it imports no NumPy."""
+"""Predictions and queries, as plain records."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bayesd.results import Result, SummaryRow
+from bayesd.schemas.results import Result, SummaryRow
 
 LONGEST_HORIZON = 10_000
 MOST_EXPRESSIONS = 1000

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from bayesd import discrete
 from bayesd.analysis.bridge import Estimate
-from bayesd.bridging import TARGET_ERROR, Bridging
+from bayesd.answers.bridging import TARGET_ERROR, Bridging
 from bayesd.labels.symmetry import find_symmetries
 from bayesd.progress import Monitor
-from bayesd.results import MarginalLikelihood
+from bayesd.schemas.results import MarginalLikelihood
 
 if TYPE_CHECKING:
     from bayesd.posterior import Posterior

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesd.analysis.summary import defined
+from bayesd.answers.loo import FEWEST_DRAWS, array_stats
+from bayesd.answers.pointwise import Pointwise, density, likelihood
 from bayesd.arrays import Floats
-from bayesd.assessments import Response, Sensitivity, SensitivityRow, Verdict
 from bayesd.discrete import sum_out
 from bayesd.elements import Elements
 from bayesd.errors import InputError
 from bayesd.language.model import Latent, Model
-from bayesd.loo import FEWEST_DRAWS, array_stats
-from bayesd.pointwise import Pointwise, density, likelihood
 from bayesd.progress import Monitor, Progress, unwatched
+from bayesd.schemas.assessments import Response, Sensitivity, SensitivityRow, Verdict
 
 if TYPE_CHECKING:
     from bayesd.posterior import Posterior

@@ -9,14 +9,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from bayesd import fingerprints
 from bayesd.analysis.summary import defined
+from bayesd.answers import fingerprints
+from bayesd.answers.loo import pointwise_loo, sum_error
 from bayesd.arrays import Floats
-from bayesd.assessments import Comparable, ComparedModel, Comparison, Scored
 from bayesd.errors import BayesdError, InputError
-from bayesd.loo import pointwise_loo, sum_error
 from bayesd.progress import Monitor, unwatched
-from bayesd.results import MarginalLikelihood
+from bayesd.schemas.assessments import Comparable, ComparedModel, Comparison, Scored
+from bayesd.schemas.results import MarginalLikelihood
 
 if TYPE_CHECKING:
     from bayesd.posterior import Posterior

@@ -1,7 +1,4 @@
-"""What a fit reports, as plain records. An undefined figure is None, never NaN or infinity.
-
-The HTTP layer imports this module, so it imports neither NumPy nor Numba.
-"""
+"""What a fit reports, as plain records. An undefined figure is None, never NaN or infinity."""
 
 from typing import Literal
 

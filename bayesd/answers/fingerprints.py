@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from bayesd.arrays import Floats, Integers
-from bayesd.assessments import Scored
 from bayesd.ir.evaluate import Frame, Instances
 from bayesd.ir.expr import Expr
 from bayesd.ir.statements import Statement, upstream
@@ -14,6 +13,7 @@ from bayesd.ir.traverse import postorder
 from bayesd.language.model import Model
 from bayesd.rewrite.inlining import Inliner
 from bayesd.rewrite.rules import simplify
+from bayesd.schemas.assessments import Scored
 
 KEPT_BITS = 34  # So that two ways to compute the same data agree.
 

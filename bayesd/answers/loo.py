@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bayesd.analysis.summary import defined
+from bayesd.answers.pointwise import BLOCK_VALUES, Pointwise, likelihood
 from bayesd.arrays import Floats, Integers
-from bayesd.assessments import Influential, Loo
 from bayesd.discrete import sum_out
 from bayesd.errors import InputError
 from bayesd.ir.evaluate import Frame
 from bayesd.language.model import Model, Observation
-from bayesd.pointwise import BLOCK_VALUES, Pointwise, likelihood
 from bayesd.progress import Monitor, Progress, unwatched
+from bayesd.schemas.assessments import Influential, Loo
 
 if TYPE_CHECKING:
     from bayesd.posterior import Posterior

@@ -1,0 +1,1 @@
+"""What can be asked of a posterior, besides its summary, draws and predictions."""
