@@ -1,11 +1,12 @@
-"""Computing arrays from others over many draws, by NumPy or, for long recurrences, by native code."""
+"""Computing arrays from others over many draws, by NumPy or, where that would be slow, by native code."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesd.arrays import LANES, Floats, Integers
 from bayesd.compiler.gradient import forward_program
@@ -19,6 +20,8 @@ from bayesd.ir.statements import Define, Write, needed, widest_table
 from bayesd.ir.traverse import substitute, transform
 
 SERIAL_STEPS_FOR_NUMPY = 60  # NumPy takes as long for these as a compile does.
+WORK_FOR_NUMPY = 10_000_000  # And for this many operations on single values.
+NATIVE_DRAWS = 60  # At a time. A power of two would put the rows of a block in the same cache sets.
 VALUES_AT_ONCE = 1 << 22
 
 Step = Write | Recurrence[Write]
@@ -34,16 +37,21 @@ class Forward:
         touched = {*outputs, *(array for write in writes for array in (write.array, *write.reads))}
         self.inputs = [array for array in inputs if array in touched]
         self._size = max([1, sum(array.size for array in touched), *map(_footprint, writes)])
-        self._kernel: Kernel | None = None
-        defines = [write for write in writes if isinstance(write, Define)]
-        if _serial_steps(self._steps) > SERIAL_STEPS_FOR_NUMPY and len(defines) == len(writes):
-            steps, _ = hoist(schedule([define.map(without_checks) for define in defines]), [])
-            self._kernel = Kernel(forward_program(steps, self.inputs, outputs))
-            for array in outputs:
-                self._kernel[array][:] = np.nan
-        self._stages = [] if self._kernel else self._staged()
+        self._defines = [write for write in writes if isinstance(write, Define)]
+        self._work = sum(define.iterations * define.value.size for define in self._defines)
+        self._compilable = len(self._defines) == len(writes)
+        self._recurrent = _serial_steps(self._steps) > SERIAL_STEPS_FOR_NUMPY
 
-    def _staged(self) -> list["Forward | Step"]:
+    @cached_property
+    def _kernel(self) -> Kernel:
+        steps, _ = hoist(schedule([define.map(without_checks) for define in self._defines]), [])
+        kernel = Kernel(forward_program(steps, self.inputs, self._outputs))
+        for array in self._outputs:
+            kernel[array][:] = np.nan
+        return kernel
+
+    @cached_property
+    def _stages(self) -> list["Forward | Step"]:
         """Long stretches of a recurrence in which nothing is drawn, such as the past of a forecast, run natively."""
         stages: list[Forward | Step] = []
         filled = set(self.inputs)
@@ -76,30 +84,54 @@ class Forward:
         """Only some elements of each output, as (elements, draws). The rest never exist for all draws at once."""
         wanted = list(zip(self._outputs, offsets, strict=True))
         results = [np.empty((array.size if isinstance(at, slice) else at.size, draws)) for array, at in wanted]
-        chunk = LANES if self._kernel else max(VALUES_AT_ONCE // self._size, 1)
+        native = self._compilable and (
+            self._recurrent or (self._work * draws > WORK_FOR_NUMPY and draws > NATIVE_DRAWS)
+        )
+        chunk = max(VALUES_AT_ONCE // self._size, 1)
+        chunk = min(-(-chunk // LANES) * LANES, NATIVE_DRAWS) if native else chunk
         for start in range(0, draws if wanted else 0, chunk):
+            tick()
             part, count = slice(start, start + chunk), min(chunk, draws - start)
-            store = self._run({array: given[array][..., part] for array in self.inputs}, count, rng, tick)
+            store = {array: given[array][..., part] for array in self.inputs}
+            store = self._run_native(store, count) if native else self._run(store, count, rng, tick)
             for (array, at), result in zip(wanted, results, strict=True):
                 result[:, part] = store[array].reshape(array.size, -1)[at, :count] if array.size else 0
         return results
 
     def _run(self, store: Store, count: int, rng: np.random.Generator | None, tick: Tick) -> Store:
-        tick()
-        kernel = self._kernel
-        if kernel is None:
-            store |= {array: np.array(store[array]) for array in self._written if array in store}
-            store |= {array: np.full((*array.shape, count), np.nan) for array in self._written - store.keys()}
-            for stage in self._stages:
-                if isinstance(stage, Forward):
-                    store |= stage(store, count, rng, tick)
-                else:
-                    execute([stage], store, count, rng, tick)
-            return store
+        store |= {array: np.array(store[array]) for array in self._written if array in store}
+        store |= {array: np.full((*array.shape, count), np.nan) for array in self._written - store.keys()}
+        for stage in self._stages:
+            if isinstance(stage, Forward):
+                store |= stage(store, count, rng, tick)
+            else:
+                execute([stage], store, count, rng, tick)
+        return store
+
+    def _run_native(self, store: Store, count: int) -> Store:
+        kernel, calls, varying = self._kernel, -(-count // LANES), []
         for array, values in store.items():
-            kernel[array][:, :count] = values.reshape(array.size, count)
-        kernel()
-        return {array: kernel[array] for array in self._outputs}
+            rows = values.reshape(array.size, count)
+            if rows.strides[1] or array in self._written:
+                padded = np.empty((array.size, calls * LANES))
+                padded[:, :count], padded[:, count:] = rows, rows[:, -1:]
+                varying.append((_by_vector(kernel[array])[:, 0], _by_vector(padded)))
+            else:  # The same in every draw.
+                kernel[array][:] = rows[:, :1]
+        found = {array: np.empty((array.size, calls * LANES)) for array in self._outputs}
+        outputs = [(_by_vector(kernel[array])[:, 0], _by_vector(rows)) for array, rows in found.items()]
+        for call in range(calls):
+            for lanes, vectors in varying:
+                lanes[:] = vectors[:, call]
+            kernel()
+            for lanes, vectors in outputs:
+                vectors[:, call] = lanes
+        return found
+
+
+def _by_vector(rows: Floats) -> NDArray[np.void]:
+    """A view with four lanes as one item, which NumPy copies several times faster."""
+    return rows.view(f"V{8 * LANES}")
 
 
 def _footprint(write: Write) -> int:

@@ -13,7 +13,7 @@ from bayesd.formula.description import MAIN, Description, Predictor, describe, i
 from bayesd.formula.families import INVERSE_LINKS, ORDERED, SPREAD, Parameter
 from bayesd.formula.frame import complete_rows, is_column, label
 from bayesd.formula.groups import Groups
-from bayesd.formula.parsing import brms_name, parse
+from bayesd.formula.parsing import brms_name
 from bayesd.formula.predictors import PredictorWriter, Role, total_offset
 from bayesd.formula.priors import Priors, within
 from bayesd.formula.program import Program, Quantity
@@ -33,11 +33,6 @@ def lower(spec: Formula, data: Data) -> FormulaSource:
             return _Lowering(spec, columns(data)).source()
     except RecursionError:
         raise LimitError("The formula is nested too deeply.", field=MAIN) from None
-
-
-def precompile() -> None:
-    """Build the parser, so that the first request does not wait for it."""
-    parse("y ~ 1")
 
 
 def _declared(spec: Formula, given: Mapping[str, object]) -> dict[str, list[str]]:
