@@ -19,6 +19,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 import weakref
 from collections.abc import Hashable
 from typing import Any
@@ -32,6 +33,8 @@ from bayesd.ir.primitives import PRIMITIVES, TESTS
 REDUCTIONS = frozenset({"sum", "prod", "largest"})
 BINDERS = REDUCTIONS | {"table"}
 WHOLE_IF_ARGUMENTS_ARE = frozenset({"add", "mul", "neg", "abs", "square", "min", "max"})
+# On Python's floats these give what NumPy gives, ten times sooner.
+PLAIN_ARITHMETIC = {op: getattr(operator, op) for op in ("add", "mul", "neg", "abs", "lt", "le", "eq", "ne")}
 EXACT = 2.0**53  # Doubles hold every whole number up to here.
 _NOTHING: frozenset[Any] = frozenset()
 _serials = itertools.count()
@@ -243,6 +246,8 @@ def apply(op: str, *operands: Operand) -> Expr:
         if a.op == "const" or args[1] is b:
             return b if a.number == 0 else args[1]
     elif a.op == "const" and all(arg.op == "const" for arg in args):
+        if op in PLAIN_ARITHMETIC:
+            return lift(PLAIN_ARITHMETIC[op](*(arg.payload for arg in args)) + 0.0)
         with np.errstate(all="ignore"):
             return lift(float(PRIMITIVES[op].function(*(arg.payload for arg in args))) + 0.0)
     folded = _fold_whole(op, a, b) if a.whole and b.whole else None
