@@ -39,6 +39,7 @@ class CompiledModel:
         parts: Collection[Part] = POSTERIOR,
         idle_cores: Callable[[], int] = lambda: 0,
         inputs: Sequence[Array] = (),
+        brief: bool = False,
     ) -> None:
         """`inputs` are arrays that the model reads and the caller sets, lane by lane, through `lanes`."""
         self.model = model
@@ -49,7 +50,7 @@ class CompiledModel:
         program, self._adjoints = gradient_program(
             *hoist(schedule(defines), scores), coordinates.position, self._tuning
         )
-        self._kernel = kernel = Kernel(program, idle_cores)
+        self._kernel = kernel = Kernel(program, idle_cores, brief)
         self.address, self.state, self.cost = kernel.address, kernel.state, kernel.cost
         self.dimension, self.tunable = coordinates.position.size, bool(coordinates.guides)
         self.position, self.gradient = kernel[coordinates.position], kernel[program.outputs[1]]

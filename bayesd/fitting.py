@@ -21,7 +21,7 @@ from bayesd.language.build import build_model
 from bayesd.language.data import Data
 from bayesd.language.model import Model
 from bayesd.methods.choice import choose
-from bayesd.methods.job import Job, Method, most_draws
+from bayesd.methods.job import Job, Method, Outcome, most_draws
 from bayesd.methods.simulation import simulate_rest
 from bayesd.methods.simulator import build_simulated_model
 from bayesd.posterior import SUMMARY_ROWS, Posterior
@@ -112,7 +112,7 @@ def run(source: Source, job: Job, method: Method, compile_s: float = 0.0) -> Pos
     outcome = method.run()
     job.monitor(Progress("summarising", 1.0))
     simulate_rest(job, outcome.values)
-    problems = outcome.diagnostics.problems + _impropriety(job, outcome.values)
+    problems = outcome.diagnostics.problems + _impropriety(job, outcome)
     recipe = {"method": method.name, "engine": outcome.recipe, "seed": job.settings.seed, "reliable": not problems}
     posterior = Posterior(source, job.model, job.settings, outcome.values, recipe, job.layout)
     posterior.report = FitReport(
@@ -129,9 +129,10 @@ def run(source: Source, job: Job, method: Method, compile_s: float = 0.0) -> Pos
     return posterior
 
 
-def _impropriety(job: Job, values: Floats) -> list[str]:
+def _impropriety(job: Job, outcome: Outcome) -> list[str]:
+    values = outcome.values
     draws = job.layout.unpack(values.reshape(len(values), values.shape[1] * values.shape[2]))
-    return improper_posterior(job.model, draws, job.monitor) + [
+    return improper_posterior(job.model, draws, job.monitor, outcome.compiled) + [
         f"`{name}` has an improper prior and no observation depends on it, so its posterior is improper."
         " Give it a proper prior."
         for name in job.model.uninformed_improper

@@ -38,7 +38,9 @@ def disagreement(ours: Run, theirs: Run) -> str | None:
     for name, first in ours.draws.items():
         second = theirs.draws[name]
         # Absolute deviations have lighter tails than squares, so their errors are better known.
-        spreads = abs(first - first.mean()), abs(second - second.mean())
+        # One centre serves both, or a difference in the means would count again wherever draws pile up on one value.
+        centre = (first.mean() + second.mean()) / 2
+        spreads = abs(first - centre), abs(second - centre)
         for figure, z in ("mean", _z(first, second)), ("spread", _z(*spreads)):
             if not abs(z) <= LARGEST_Z:
                 return f"the {figure} of {name} differs by {abs(z):.1f} standard errors"

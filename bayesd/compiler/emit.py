@@ -1,5 +1,6 @@
 """Loops -> an LLVM module with one entry point, `void run(void *state)`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ class Emitted:
     as_integers: set[int]  # The places, among the arrays, of those that are read as integers.
 
 
-def emit_program(program: Program, structure: Structure) -> Emitted:
+def emit_program(program: Program, structure: Structure, optimise: bool) -> Emitted:
     """The table's first entry is the address of the cleared arrays, which lie in one piece.
 
     Two follow for each of the structure's arrays: of its doubles, and of its integers. Whatever the code comes to
@@ -43,7 +44,7 @@ def emit_program(program: Program, structure: Structure) -> Emitted:
     for argument in body.args[:-1]:
         argument.add_attribute("noalias")
     pointers = {(arrays[k], whole): argument for (k, whole), argument in zip(places, body.args[:-1], strict=True)}
-    emitter = _Emitter(body, pointers, program.shares, tabled)
+    emitter = _Emitter(body, pointers, program.shares, tabled, HOT if optimise else math.inf)
     emitter.run(program.body)
     emitter.builder.ret_void()
 
@@ -75,8 +76,14 @@ class _Register:
 
 class _Emitter:
     def __init__(
-        self, function: ir.Function, pointers: dict[tuple[Array, bool], Value], shares: int, tabled: dict[Expr, Expr]
+        self,
+        function: ir.Function,
+        pointers: dict[tuple[Array, bool], Value],
+        shares: int,
+        tabled: dict[Expr, Expr],
+        hot: float,
     ) -> None:
+        self._hot = hot
         self._share, self._shares = function.args[-1], shares
         variables, first = function.append_basic_block(), function.append_basic_block()
         ir.IRBuilder(variables).branch(first)
@@ -98,7 +105,7 @@ class _Emitter:
         for instruction in body:
             match instruction:
                 case Block():
-                    self.values.inline = self._repeats * work(instruction.body, self.values.loops) >= HOT and any(
+                    self.values.inline = self._repeats * work(instruction.body, self.values.loops) >= self._hot and any(
                         isinstance(inner, Loop) or self._repeats > 1 for inner in instruction.body
                     )
                     with self._in_first_share() if instruction.once else nullcontext(), self.values.scope():

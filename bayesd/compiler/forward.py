@@ -45,7 +45,7 @@ class Forward:
     @cached_property
     def _kernel(self) -> Kernel:
         steps, _ = hoist(schedule([define.map(without_checks) for define in self._defines]), [])
-        kernel = Kernel(forward_program(steps, self.inputs, self._outputs))
+        kernel = Kernel(forward_program(steps, self.inputs, self._outputs), brief=True)
         for array in self._outputs:
             kernel[array][:] = np.nan
         return kernel

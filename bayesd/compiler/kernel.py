@@ -16,6 +16,7 @@ from bayesd.errors import LimitError
 from bayesd.ir.expr import Array
 from bayesd.native.machine import Library, load, processor
 
+QUICK_WORK = 20_000
 ENTRY_POINT = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 _compiled: LRUCache[Hashable, tuple[Library, set[int]]] = LRUCache(64)
@@ -24,7 +25,8 @@ _compiled: LRUCache[Hashable, tuple[Library, set[int]]] = LRUCache(64)
 class Kernel:
     """Native code calls `void run(void *state)` at `address`. Python may call the kernel itself."""
 
-    def __init__(self, program: Program, idle_cores: Callable[[], int] = lambda: 0) -> None:
+    def __init__(self, program: Program, idle_cores: Callable[[], int] = lambda: 0, brief: bool = False) -> None:
+        """A `brief` kernel will run only a thousand times or so. If it is small, a quick compile matters more."""
         self.cost = work(program.body)
         if self.cost > 20 * limits.OPERATIONS:
             raise LimitError(f"One evaluation of this model is past the limit of {limits.OPERATIONS:,} operations.")
@@ -38,7 +40,7 @@ class Kernel:
         self._memory = aligned_zeros(program.shares, ends[-1] + 2, LANES)
         self._start = dict(zip(layout, ends, strict=False))
         self[arrays[-1]][:] = np.reshape([constant.payload for constant in structure.constants], (-1, 1))
-        self._library, as_integers = _native_code(program, structure)
+        self._library, as_integers = _native_code(program, structure, not brief or self.cost > QUICK_WORK)
         self._data = {array: _checked(array) for array in arrays if array.values is not None}
         self._integers = {arrays[k]: self._data[arrays[k]].astype(np.int64) for k in as_integers}
         self._tables = np.array([self._table(program, arrays, k) for k in range(program.shares)], np.uint64)
@@ -73,12 +75,12 @@ class Kernel:
         self._run(self.state)
 
 
-def _native_code(program: Program, structure: Structure) -> tuple[Library, set[int]]:
+def _native_code(program: Program, structure: Structure, optimise: bool) -> tuple[Library, set[int]]:
     """The code keeps no state of its own, so any number of kernels can share it."""
-    key = processor(), structure.key
+    key = processor(), optimise, structure.key
     if (found := _compiled.get(key)) is None:
-        emitted = emit_program(program, structure)
-        found = load(emitted.module, optimise=True), emitted.as_integers
+        emitted = emit_program(program, structure, optimise)
+        found = load(emitted.module, optimise), emitted.as_integers
         if structure.key is not None:
             _compiled[key] = found
     return found

@@ -9,6 +9,7 @@ import numpy as np
 from bayesd import limits
 from bayesd.analysis.summary import Statistics
 from bayesd.arrays import Floats
+from bayesd.compiled import CompiledModel
 from bayesd.elements import Layout
 from bayesd.errors import LimitError
 from bayesd.language.model import Model
@@ -64,6 +65,7 @@ class Outcome:
     statistics: Statistics | None = None  # Of the judged rows, if they were measured on the way.
     notes: list[str] = field(default_factory=list)
     recipe: dict[str, Any] = field(default_factory=dict)  # JSON: all that the seed does not determine.
+    compiled: CompiledModel | None = None  # For later checks of the same density.
 
 
 class Method(Protocol):

@@ -44,7 +44,7 @@ def density_jumps(model: Model) -> str | None:
         return None
     switches = switches[:: 1 + len(switches) // (MOST_SWITCHES + 1)]
     with np.errstate(all="ignore"):
-        culprit = _first_to_jump(CompiledModel(model), switches)
+        culprit = _first_to_jump(CompiledModel(model, brief=True), switches)
     if culprit is None:
         return None
     cause = "`floor`" if culprit.op == "floor" else "comparison"

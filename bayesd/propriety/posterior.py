@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from bayesd.arrays import Floats
+from bayesd.compiled import CompiledModel
 from bayesd.discrete import sum_out
 from bayesd.exact.solve import is_solved
 from bayesd.ir.expr import Array
 from bayesd.language.model import Model
 from bayesd.progress import Monitor, unwatched
 from bayesd.propriety.priors import propriety
-from bayesd.propriety.rays import Rays
+from bayesd.propriety.rays import Rays, target_for
 from bayesd.propriety.redrawing import collapses
 
 MOST_DRAWS = 1000
@@ -20,7 +21,9 @@ MOST_PROBLEMS = 3
 MOST_NAMES = 4
 
 
-def improper_posterior(model: Model, draws: Mapping[Array, Floats], monitor: Monitor = unwatched) -> list[str]:
+def improper_posterior(
+    model: Model, draws: Mapping[Array, Floats], monitor: Monitor = unwatched, compiled: CompiledModel | None = None
+) -> list[str]:
     """Problems for a fit's diagnostics. `draws` has the sampled variables, each with a last axis of draws.
 
     Only a model with an improper prior costs anything. Parameters that nothing informs are the caller's to report.
@@ -48,7 +51,9 @@ def improper_posterior(model: Model, draws: Mapping[Array, Floats], monitor: Mon
     some = np.linspace(0, count - 1, kept).astype(np.intp)
     found: dict[tuple[Array, ...], str] = {}
     with np.errstate(all="ignore"):
-        for change in _directions(model, {a: values[..., some] for a, values in sampled.items()}, suspects, monitor):
+        for change in _directions(
+            model, {a: values[..., some] for a, values in sampled.items()}, suspects, monitor, compiled
+        ):
             found.setdefault(tuple(array for array in change if change[array].any()), _problem(model, change))
             if len(found) == MOST_PROBLEMS:
                 break
@@ -56,11 +61,11 @@ def improper_posterior(model: Model, draws: Mapping[Array, Floats], monitor: Mon
 
 
 def _directions(
-    model: Model, draws: Mapping[Array, Floats], suspects: list[Array], monitor: Monitor
+    model: Model, draws: Mapping[Array, Floats], suspects: list[Array], monitor: Monitor, compiled: CompiledModel | None
 ) -> Iterator[dict[Array, Floats]]:
     continuous = all(latent.source.support.continuous for latent in model.sampled)
     if continuous:
-        yield from Rays(model, draws, suspects, monitor).unbounded()
+        yield from Rays(target_for(model, suspects, compiled), draws, suspects, monitor).unbounded()
     yield from collapses(model, draws, suspects, monitor, alone=not continuous)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from bayesd.arrays import Flags, Floats
 from bayesd.compiled import CompiledModel
 from bayesd.ir.expr import Array
+from bayesd.ir.statements import upstream
 from bayesd.language.model import Model
 from bayesd.progress import Monitor, Progress
 from bayesd.propriety.tails import DOUBLINGS, LOG_DISTANCE, LOG_START, never_falls
@@ -20,11 +21,20 @@ MOST_COMBINED = 400
 MOST_OPERATIONS = 2e9  # Spent on single coordinates, the widest first.
 
 
+def target_for(model: Model, suspects: Collection[Array], compiled: CompiledModel | None) -> CompiledModel:
+    """The fit's own compiled model serves, unless moving a suspect would carry guided effects along with it."""
+    if compiled is not None and compiled.model is model:
+        effects = [model.variables[name].array for name in compiled.coordinates.effects]
+        if upstream(effects, [*model.defines, *model.latents]).isdisjoint(suspects):
+            return compiled
+    return CompiledModel(model, guided=False, brief=True)
+
+
 class Rays:
     def __init__(
-        self, model: Model, draws: Mapping[Array, Floats], suspects: Collection[Array], monitor: Monitor
+        self, target: CompiledModel, draws: Mapping[Array, Floats], suspects: Collection[Array], monitor: Monitor
     ) -> None:
-        self._target = target = CompiledModel(model, guided=False)
+        self._target = target
         self._monitor, self._rng, self._suspects = monitor, np.random.default_rng(0), suspects
         count = next(iter(draws.values())).shape[-1]
         points = target.position_of(draws, count, self._rng).T

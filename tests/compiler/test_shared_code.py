@@ -33,9 +33,9 @@ def no_code_yet():
 def test_equal_keys_mean_equal_code(code, monkeypatch):
     texts, native_code = {}, kernel._native_code
 
-    def recording(program, structure):
-        texts.setdefault(structure.key, []).append(str(emit_program(program, structure).module))
-        return native_code(program, structure)
+    def recording(program, structure, optimise):
+        texts.setdefault(structure.key, []).append(str(emit_program(program, structure, optimise).module))
+        return native_code(program, structure, optimise)
 
     monkeypatch.setattr(kernel, "_native_code", recording)
     for seed in range(16):
