@@ -85,7 +85,10 @@ def test_a_lost_message_is_sent_again_and_a_waiting_one_is_not(service):
 def test_a_full_redis_refuses_new_work_finishes_the_old_and_recovers(service):
     api, old = service.api, coin()
     doomed, _ = api.fit(coin())["id"], api.fit(old)
-    _, fit_ids = accept_jobs(service)
+    # The first must hold the slot: a job that gives it up needs a new message, which a full Redis refuses.
+    fit_ids = [api.start_fit(lasting(2))]
+    eventually(lambda: service.redis.hget(f"bayesd:job:{fit_ids[0]}", "lane") == b"long")
+    fit_ids.append(api.start_fit(lasting(1)))
     room = service.redis.config_get("maxmemory")["maxmemory"]
     service.redis.config_set("maxmemory", 1)
     try:
