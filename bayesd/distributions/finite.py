@@ -72,14 +72,20 @@ class Categorical(Finite):
         return total(self.p.shape[0], lambda k: (k + 1) * self.p.at(k))
 
 
-@declare("ordered_logistic")
-class OrderedLogistic(Finite):
-    eta: Real
-    cuts: Increasing
+class Ordinal(Finite):
+    """The category, counted from 1, in which a latent value falls among the cuts."""
+
+    cuts: Tensor
 
     @property
     def support(self) -> Support:
         return Support("integer", ONE, self.cuts.shape[0] + 1)
+
+
+@declare("ordered_logistic")
+class OrderedLogistic(Ordinal):
+    eta: Real
+    cuts: Increasing
 
     def _log_density(self, x: Expr) -> Expr:
         # A difference of two logistic cdfs is a product of three factors, none of which cancels.
@@ -103,13 +109,9 @@ class OrderedLogistic(Finite):
 
 
 @declare("ordered_probit")
-class OrderedProbit(Finite):
+class OrderedProbit(Ordinal):
     eta: Real
     cuts: Increasing
-
-    @property
-    def support(self) -> Support:
-        return Support("integer", ONE, self.cuts.shape[0] + 1)
 
     def _log_density(self, x: Expr) -> Expr:
         start, end = self._log_tails(x - 1), self._log_tails(x)
