@@ -8,7 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from app.access import OPEN_PATHS
 from app.errors import MEDIA_TYPE
-from app.schemas import BatchRequest, FitRequest, Pending
+from app.schemas import BatchRequest, FitRequest
+from bayesd.schemas.resources import Pending
 from worker.problems import Problem
 from worker.specs import QUESTIONS, ComparisonRequest
 

@@ -1,6 +1,6 @@
 """The one place where an exception becomes an HTTP response."""
 
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 import structlog
@@ -10,10 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from bayesd.errors import suggestion
-from bayesd.requests import KINDS
-from bayesd.settings import Settings
-from worker.problems import Code, Fault, Problem, ProblemError, problem
+from bayesd.schemas.validation import validation_problem
+from worker.problems import Code, Problem, ProblemError, problem
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER = {"Retry-After": "1"}
@@ -22,32 +20,12 @@ HEADERS = {
     Code.UNAVAILABLE: RETRY_AFTER,
     Code.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
 }
-MOST_FAULTS = 20
-LONGEST_NAME = 100
 
 log = structlog.get_logger()
 
 
 def problem_response(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
     return Response(problem.model_dump_json(), problem.status, headers or HEADERS.get(problem.code), MEDIA_TYPE)
-
-
-def validation_problem(errors: Iterable[Mapping[str, Any]]) -> Problem:
-    faults = [validation_fault(error) for error, _ in zip(errors, range(MOST_FAULTS), strict=False)]
-    return problem(Code.INVALID_INPUT, " ".join(fault.message for fault in faults), *faults)
-
-
-def validation_fault(error: Mapping[str, Any]) -> Fault:
-    path = [str(part)[:LONGEST_NAME] for part in error["loc"]]
-    if path[:1] == ["model"]:
-        del path[1:2]  # Pydantic puts the model's kind there.
-    if error["type"] in ("union_tag_invalid", "union_tag_not_found"):
-        return Fault(message=f"`model.kind` must be one of {', '.join(KINDS)}.", field="model.kind")
-    field = ".".join(path[1:] if path[:1] in (["query"], ["header"]) else path)
-    if error["type"] == "extra_forbidden":
-        hint = suggestion(path[-1], Settings.model_fields) if path[0] == "settings" else ""
-        return Fault(message=f"`{field}` is not a known field.{hint}", field=field)
-    return Fault(message=f"`{field}`: {error['msg']}." if field else f"{error['msg']}.", field=field or None)
 
 
 async def on_problem(_: Request, error: ProblemError) -> Response:

@@ -9,8 +9,8 @@ import orjson
 from pydantic import BaseModel, ValidationError
 
 import bayesd
-from app.errors import validation_problem
 from app.schemas import BatchRequest, FitRequest
+from bayesd.schemas.validation import validation_problem
 from worker.config import MIB
 from worker.problems import Code, Fault, ProblemError, refusal
 from worker.record import Buffer, Order, content_hash

@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 import orjson
+from starlette.requests import Request
 from starlette.responses import Response
 
 from app.errors import RETRY_AFTER
-from app.schemas import Batch, FitOverview
+from bayesd.schemas.resources import Batch, FitOverview
 from worker.record import Job
 
 JSON = "application/json"
@@ -16,7 +17,7 @@ NO_REPORT: dict[str, Any] = {
     "diagnostics": None,
     "summary_complete": False,
     "details": {},
-    **{name: [] for name in ("summary", "observed", "parameters", "predicted", "notes", "propriety")},
+    **{name: [] for name in ("summary", "observed", "parameters", "predicted", "notes", "plots", "propriety")},
 }
 
 
@@ -24,7 +25,12 @@ def progress_view(status: str, phase: str, fraction: float) -> dict[str, Any]:
     return {"status": status, "progress": {"phase": phase, "fraction": fraction}}
 
 
-def fit_view(job: Job, cached: bool = False) -> dict[str, Any]:
+def has_joined(request: Request, job: Job) -> bool:
+    """A client that gives up may cancel what it started, but not what another is waiting for."""
+    return not job.finished and job.request_id != request.state.request_id
+
+
+def fit_view(job: Job, cached: bool = False, joined: bool = False) -> dict[str, Any]:
     report = NO_REPORT | orjson.loads(job.result or "{}")
     timing = {
         "queue_s": job.started and round(job.started - job.created, 6),
@@ -36,6 +42,7 @@ def fit_view(job: Job, cached: bool = False) -> dict[str, Any]:
         "id": job.id,
         **progress_view(job.status, job.phase, job.fraction),
         "cached": cached,
+        "joined": joined,
         **report,
         "timing": timing,
         "created_at": datetime.fromtimestamp(job.created, UTC),
@@ -43,9 +50,9 @@ def fit_view(job: Job, cached: bool = False) -> dict[str, Any]:
     }
 
 
-def batch_view(job: Job, cached: bool = False) -> dict[str, Any]:
+def batch_view(job: Job, cached: bool = False, joined: bool = False) -> dict[str, Any]:
     """`results` comes last, so that they can be streamed into it."""
-    view = fit_view(job, cached)
+    view = fit_view(job, cached, joined)
     return {name: view[name] for name in Batch.model_fields if name in view} | {"results": []}
 
 
@@ -57,9 +64,9 @@ def json_response(content: Any, status: int = 200, headers: dict[str, str] | Non
     return Response(orjson.dumps(content), status, headers, JSON)
 
 
-def fit_response(job: Job, cached: bool = False) -> Response:
+def fit_response(job: Job, cached: bool = False, joined: bool = False) -> Response:
     headers = {} if job.finished else {**RETRY_AFTER, "Location": f"/v1/fits/{job.id}"}
-    return json_response(fit_view(job, cached), 200 if job.finished else 202, headers)
+    return json_response(fit_view(job, cached, joined), 200 if job.finished else 202, headers)
 
 
 def result_response(job: Job) -> Response:

@@ -11,7 +11,8 @@ from app import views
 from app.caller import Caller, no_such
 from app.document import ANY_CALL, POSTING, json_body, not_yet, problems
 from app.errors import RETRY_AFTER
-from app.schemas import Batch, BatchRequest, Waiting
+from app.schemas import BatchRequest, Waiting
+from bayesd.schemas.resources import Batch
 from worker.problems import ProblemError
 from worker.record import Job
 from worker.specs import BatchSpec
@@ -27,11 +28,11 @@ async def with_results(caller: Caller, job: Job, cached: bool) -> AsyncIterator[
     yield b"]}"
 
 
-def batch_response(caller: Caller, job: Job, cached: bool = False) -> Response:
+def batch_response(caller: Caller, job: Job, cached: bool = False, joined: bool = False) -> Response:
     if job.status == "succeeded":
         return StreamingResponse(with_results(caller, job, cached), media_type=views.JSON)
     headers = {} if job.finished else {**RETRY_AFTER, "Location": f"/v1/batches/{job.id}"}
-    return views.json_response(views.batch_view(job), 200 if job.finished else 202, headers)
+    return views.json_response(views.batch_view(job, joined=joined), 200 if job.finished else 202, headers)
 
 
 @router.post("", response_model=Batch, responses=not_yet(Batch) | POSTING, openapi_extra=json_body(BatchRequest))
@@ -41,7 +42,7 @@ async def create_batch(request: Request, query: Annotated[Waiting, Query()]) -> 
     job, cached = await caller.post(BatchSpec)
     if job.problem and job.problem.is_refusal:
         raise ProblemError(job.problem)
-    return batch_response(caller, job, cached)
+    return batch_response(caller, job, cached, views.has_joined(request, job))
 
 
 @router.get("/{batch_id}", response_model=Batch, responses=not_yet(Batch) | problems(404))

@@ -10,16 +10,19 @@ from app import orders, views
 from app.bodies import read_file
 from app.caller import Caller, no_such, unless_failed
 from app.document import ANY_CALL, FILE_BODY, POSTING, not_yet, problems
-from app.schemas import Dataset, DatasetQuery, Waiting
+from app.errors import RETRY_AFTER
+from app.schemas import DatasetQuery, Waiting
+from bayesd.schemas.resources import Dataset, PendingDataset
 from worker.record import Job
 from worker.specs import DatasetSpec
 
-router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=ANY_CALL | not_yet())
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=ANY_CALL | not_yet(PendingDataset))
 
 
 def dataset_response(job: Job) -> Response:
     if not unless_failed(job).finished:
-        return views.result_response(job)
+        pending = {"id": job.id, **views.progress_view(job.status, job.phase, job.fraction)}
+        return views.json_response(pending, 202, {**RETRY_AFTER, "Location": f"/v1/datasets/{job.id}"})
     return views.json_response({"id": job.id, **orjson.loads(job.result)})
 
 

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from app import views
 from app.caller import Caller, no_such
 from app.document import ANY_CALL, FIT_REQUEST_BODY, POSTING, not_yet, problems
-from app.schemas import Fit, FitList, Page, Waiting
+from app.schemas import Page, Waiting
+from bayesd.schemas.resources import Fit, FitList
 from worker.problems import ProblemError
 from worker.specs import FitSpec
 
@@ -20,7 +21,7 @@ async def create_fit(request: Request, query: Annotated[Waiting, Query()]) -> Re
     job, cached = await Caller(request, query.wait).post(FitSpec)
     if job.problem and job.problem.is_refusal:
         raise ProblemError(job.problem)
-    return views.fit_response(job, cached)
+    return views.fit_response(job, cached, views.has_joined(request, job))
 
 
 @router.get("", response_model=FitList)

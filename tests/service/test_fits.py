@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from scipy import stats
 
-from app.schemas import Fit
+from bayesd.schemas.resources import Fit
 from tests.service.harness import eventually
 from tests.service.models import coin, lasting, misspelt, robust_regression
 
