@@ -34,11 +34,57 @@ def _fixed_by_support(latent: Latent) -> Expr:
     return equal(latent.event[0].args[0], 1) if kind == "simplex" else FALSE
 
 
-class Layout:
+class Names:
+    """Finds variables and elements by the names that users give them."""
+
+    def __init__(self, variables: Mapping[str, Variable]) -> None:
+        self.variables = variables
+
+    def circular(self, chosen: Sequence[Elements]) -> Flags:
+        return np.zeros(sum(part.offsets.size for part in chosen), np.bool_)
+
+    def select(self, names: Sequence[str] | None) -> list[Elements]:
+        return [self._find(name) for name in dict.fromkeys(names or ())]
+
+    def element(self, name: str) -> Elements:
+        """A scalar, or one element of an array."""
+        try:
+            found = self._find(name)
+        except InputError as error:
+            raise InputError(error.message, field="var") from None
+        if found.offsets.size != 1:
+            example = "".join(f", such as `{first}`" for first in found.variable.element_names(found.offsets[:1]))
+            raise InputError(f"`{name}` has {found.offsets.size:,} elements. Name one{example}.", field="var")
+        return found
+
+    def _find(self, name: str) -> Elements:
+        whole = name in self.variables
+        variable = self.variables.get(name if whole else name.partition("[")[0].strip())
+        if variable is None:
+            hint = suggestion(name.partition("[")[0], self.variables)
+            raise InputError(f"The model has no variable `{name}`.{hint}", field="vars")
+        if variable.text:
+            raise InputError(f"`{variable.name}` is text, which has no summary or draws.", field="vars")
+        defined = np.arange(variable.array.size) if variable.defined is None else np.flatnonzero(variable.defined)
+        if whole:
+            return Elements(variable, defined)
+        offset = variable.offset_of(name.partition("[")[2].removesuffix("]")) if name.endswith("]") else None
+        if offset is None or offset not in defined:
+            ends = " to ".join(
+                f"`{element}`"
+                for element in dict.fromkeys(variable.element_names(defined[[0, -1]] if defined.size else defined))
+            )
+            raise InputError(
+                f"`{name}` is not an element of `{variable.name}`, which has {ends or 'none'}.", field="vars"
+            )
+        return Elements(variable, np.array([offset]))
+
+
+class Layout(Names):
     """The rows of a posterior's stored draws: the elements on the left of a `~` that the data do not give."""
 
     def __init__(self, model: Model) -> None:
-        self._variables = model.variables
+        super().__init__(model.variables)
         self.arrays = [model.variables[name].array for name in (*model.parameters, *model.predicted)]
         random, self._circular, self._judged = ({a: np.zeros(a.size, np.bool_) for a in self.arrays} for _ in range(3))
         for latent in model.latents:
@@ -107,41 +153,10 @@ class Layout:
         return self._flags(self._judged, self.stored)
 
     def select(self, names: Sequence[str] | None) -> list[Elements]:
-        if not names:
-            return self.stored + self.derived
-        return [self._find(name) for name in dict.fromkeys(names)]
-
-    def element(self, name: str) -> Elements:
-        """A scalar, or one element of an array."""
-        try:
-            found = self._find(name)
-        except InputError as error:
-            raise InputError(error.message, field="var") from None
-        if found.offsets.size != 1:
-            example = "".join(f", such as `{first}`" for first in found.variable.element_names(found.offsets[:1]))
-            raise InputError(f"`{name}` has {found.offsets.size:,} elements. Name one{example}.", field="var")
-        return found
+        return super().select(names) or self.stored + self.derived
 
     def _find(self, name: str) -> Elements:
-        whole = name in self._variables
-        variable = self._variables.get(name if whole else name.partition("[")[0].strip())
-        if variable is None:
-            hint = suggestion(name.partition("[")[0], self._variables)
-            raise InputError(f"The model has no variable `{name}`.{hint}", field="vars")
-        if variable.text:
-            raise InputError(f"`{variable.name}` is text, which has no summary or draws.", field="vars")
-        if whole and variable.given is not None and variable.array in self._spans:
+        variable = self.variables.get(name)
+        if variable and not variable.text and variable.given is not None and variable.array in self._spans:
             return self._spans[variable.array][0]  # Of observed data, only the missing values are results.
-        defined = np.arange(variable.array.size) if variable.defined is None else np.flatnonzero(variable.defined)
-        if whole:
-            return Elements(variable, defined)
-        offset = variable.offset_of(name.partition("[")[2].removesuffix("]")) if name.endswith("]") else None
-        if offset is None or offset not in defined:
-            ends = " to ".join(
-                f"`{element}`"
-                for element in dict.fromkeys(variable.element_names(defined[[0, -1]] if defined.size else defined))
-            )
-            raise InputError(
-                f"`{name}` is not an element of `{variable.name}`, which has {ends or 'none'}.", field="vars"
-            )
-        return Elements(variable, np.array([offset]))
+        return super()._find(name)

@@ -10,4 +10,5 @@ EXPRESSION_NODES = 200_000
 CHAINS = 64
 DRAWS = 1_000_000  # Per chain; the same for warm-up.
 DRAW_VALUES = 250_000_000  # Elements x chains x draws held at once: 2 GB.
+SUMMARY_ROWS = 1_000_000  # In one answer.
 SECONDS = 86_400

@@ -1,19 +1,26 @@
-"""The kinds of model that a request may hold, and the one way from any of them to a program.
+"""The kinds of model that a request may hold, and the one way from any of them to something to fit.
 
 The HTTP layer imports this module, so NumPy loads only when a model is lowered.
 """
 
 from collections.abc import Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 
 from bayesd import templates
+from bayesd.errors import InputError
 from bayesd.formula.spec import Formula
+from bayesd.schemas.averaging import ModelAveraging
+from bayesd.schemas.dcc import DccGarch
+from bayesd.schemas.ethnobotany import Ethnobotany
+from bayesd.schemas.svar import StructuralVar
 
 if TYPE_CHECKING:
     from bayesd.language.data import Data
     from bayesd.sources import Source
+    from bayesd.systems.system import System
 
 
 class Program(BaseModel):
@@ -35,11 +42,25 @@ class Template(BaseModel):
     options: dict[str, JsonValue] = Field(default={}, description="`GET /v1/templates` lists those of each template.")
 
 
-AnyModel = Annotated[Program | Formula | Template, Field(discriminator="kind")]
-KINDS = ("program", "formula", "template")
+AnyModel = Annotated[
+    Program | Formula | Template | ModelAveraging | StructuralVar | DccGarch | Ethnobotany, Field(discriminator="kind")
+]
+SYSTEMS = {"model_averaging": "averaging", "structural_var": "svar", "dcc_garch": "dcc", "ethnobotany": "ethnobotany"}
+KINDS = ("program", "formula", "template", *SYSTEMS)
+_READER: TypeAdapter[AnyModel] = TypeAdapter(AnyModel)
 
 
-def lower(model: AnyModel, data: "Data") -> "Source":
+def read_model(fields: Mapping[str, Any]) -> AnyModel:
+    """The `model` of a request, from its JSON."""
+    try:
+        return _READER.validate_python(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = ".".join(map(str, ["model", *fault["loc"][1:]]))  # Pydantic puts the model's kind first.
+        raise InputError(f"`{field}`: {fault['msg']}.", field=field) from None
+
+
+def lower(model: AnyModel, data: "Data") -> "Source | System":
     """What `fit`, `check` and `restore` take in place of a program."""
     from bayesd.formula import lowering
     from bayesd.sources import Source
@@ -51,6 +72,8 @@ def lower(model: AnyModel, data: "Data") -> "Source":
             return lowering.lower(model, data)
         case Template():
             return templates.lower(model.name, model.options, data)
+    system: System = import_module(f"bayesd.systems.{SYSTEMS[model.kind]}").build(model, data)
+    return system
 
 
 def check_without_data(model: AnyModel) -> None:

@@ -1,5 +1,6 @@
 """How to fit a model."""
 
+import hashlib
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
@@ -62,3 +63,9 @@ class Settings(BaseModel):
         if self.method == "abc" and self.prior_only:
             raise ValueError("`prior_only` leaves ABC nothing to compare. Leave `method` out")
         return self
+
+    def seeded(self, model: str) -> Self:
+        """With a seed, which comes from the model's text if none was given."""
+        if self.seed is not None:
+            return self
+        return self.model_copy(update={"seed": int.from_bytes(hashlib.sha256(model.encode()).digest()[:7])})

@@ -43,7 +43,6 @@ class Source:
 
     def scenario(self, question: Question) -> Scenario:
         """A front end overrides this to read `options`, or to put its own names for results into the program's."""
-        for name in question.options:
-            raise InputError(f"This kind of model has no option `{name}`.", field=f"options.{name}")
+        question.refuse_options("horizon")
         names = question.vars if isinstance(question, PredictionRequest) else []
         return Scenario(self.new_data(question.data, question.horizon), names, only_new=question.horizon is not None)

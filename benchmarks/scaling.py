@@ -18,7 +18,7 @@ import numpy as np
 import bayesd
 from bayesd.arrays import LANES
 from bayesd.engines.target import Target
-from bayesd.fitting import compile_target
+from bayesd.programs.fitting import compile_target
 from bayesd.settings import Settings
 from benchmarks.models import CHAINS, DRAWS, MODELS, WARM_UP, Model, binary_outcomes
 from benchmarks.report import hardware, progress, table

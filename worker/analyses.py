@@ -7,11 +7,7 @@ import msgspec
 import orjson
 from pydantic import BaseModel
 
-from bayesd import prediction
 from bayesd.answers import comparison
-from bayesd.answers.loo import loo
-from bayesd.answers.mode import mode
-from bayesd.answers.sensitivity import sensitivity
 from bayesd.formula.effects import conditional_effects
 from bayesd.formula.explained import r_squared
 from bayesd.formula.spec import EffectsRequest
@@ -67,7 +63,7 @@ def probability(run: Run) -> str:
 
 
 def find_mode(run: Run) -> str:
-    return mode(parent_posterior(run), run.monitor, run.spec(specs.ModeSpec).prob).model_dump_json()
+    return parent_posterior(run).mode(run.monitor, run.spec(specs.ModeSpec).prob).model_dump_json()
 
 
 def marginal_likelihood(run: Run) -> str:
@@ -75,12 +71,12 @@ def marginal_likelihood(run: Run) -> str:
 
 
 def leave_one_out(run: Run) -> str:
-    return loo(parent_posterior(run), run.monitor).model_dump_json()
+    return parent_posterior(run).loo(run.monitor).model_dump_json()
 
 
 def power_scale(run: Run) -> str:
     chosen = run.spec(specs.SensitivitySpec).vars or None
-    return sensitivity(parent_posterior(run), run.monitor, chosen).model_dump_json()
+    return parent_posterior(run).sensitivity(run.monitor, chosen).model_dump_json()
 
 
 def explained(run: Run) -> str:
@@ -88,11 +84,11 @@ def explained(run: Run) -> str:
 
 
 def query(run: Run) -> str:
-    return as_download(run, prediction.query(parent_posterior(run), with_data(run, QueryRequest), run.monitor))
+    return as_download(run, parent_posterior(run).query(with_data(run, QueryRequest), run.monitor))
 
 
 def predict(run: Run) -> str:
-    return as_download(run, prediction.predict(parent_posterior(run), with_data(run, PredictionRequest), run.monitor))
+    return as_download(run, parent_posterior(run).predict(with_data(run, PredictionRequest), run.monitor))
 
 
 def effects(run: Run) -> str:
@@ -101,7 +97,7 @@ def effects(run: Run) -> str:
 
 def comparable(run: Run) -> str:
     evidence = run.spec(specs.ComparableSpec).evidence
-    return comparison.comparable(parent_posterior(run), run.monitor, evidence).model_dump_json()
+    return parent_posterior(run).comparable(run.monitor, evidence).model_dump_json()
 
 
 def compare(run: Run) -> str:

@@ -12,6 +12,7 @@ from cachetools import LRUCache
 
 import bayesd
 from bayesd.arrays import Floats
+from bayesd.programs.posterior import ProgramPosterior
 from bayesd.progress import Progress
 from bayesd.propriety.priors import propriety
 from bayesd.schemas.results import FitReport, PriorPropriety
@@ -44,7 +45,8 @@ class Report(FitReport):
 
 def report_json(posterior: "Posterior", *notes: str) -> str:
     fields: dict[str, Any] = dict(posterior.report) | {"notes": [*posterior.report.notes, *notes]}
-    return Report(**fields, propriety=propriety(posterior.model)).model_dump_json()
+    priors = propriety(posterior.model) if isinstance(posterior, ProgramPosterior) else []
+    return Report(**fields, propriety=priors).model_dump_json()
 
 
 def as_bytes(values: Floats) -> memoryview:

@@ -23,6 +23,8 @@ FEWEST_DRAWS = 4  # Each half of a chain needs two to have a variance.
 SMALLEST_UNIT = 1e-300  # Its reciprocal is still finite.
 VALUES_BETWEEN_REPORTS = 500_000
 
+Interval = Literal["eti", "hdi"]
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -48,12 +50,11 @@ def measure(
     values: Floats,
     circular: Flags,
     prob: float = 0.95,
-    interval: Literal["eti", "hdi"] = "eti",
+    interval: Interval = "eti",
     monitor: Monitor = unwatched,
 ) -> Statistics:
     """Summarise `values` (elements, chains, draws). Elements flagged as `circular` are angles in radians."""
-    if not 0 < prob < 1:
-        raise InputError(f"The probability of an interval must lie between 0 and 1, not {prob}.", field="prob")
+    check_mass(prob)
     elements, chains, draws = values.shape
     table = np.full((elements, len(COLUMNS)), np.nan)
     if values.size:
@@ -66,12 +67,21 @@ def measure(
     return Statistics(**dict(zip(COLUMNS, table.T, strict=True)), chains=chains, draws=draws)
 
 
+def check_mass(prob: float) -> None:
+    if not 0 < prob < 1:
+        raise InputError(f"The probability of an interval must lie between 0 and 1, not {prob}.", field="prob")
+
+
 def summary_rows(names: Sequence[str], statistics: Statistics) -> list[SummaryRow]:
     """A row for each of the first `len(names)` elements."""
-    columns = (getattr(statistics, column)[: len(names)].tolist() for column in COLUMNS)
+    return table_rows(names, np.column_stack([getattr(statistics, column)[: len(names)] for column in COLUMNS]))
+
+
+def table_rows(names: Sequence[str], table: Floats) -> list[SummaryRow]:
+    """`table` is (elements, COLUMNS)."""
     return [
         SummaryRow(name=name, **dict(zip(COLUMNS, map(defined, figures), strict=True)))
-        for name, *figures in zip(names, *columns, strict=True)
+        for name, figures in zip(names, table.tolist(), strict=True)
     ]
 
 

@@ -19,11 +19,11 @@ from bayesd.schemas.assessments import Comparable, ComparedModel, Comparison, Sc
 from bayesd.schemas.results import MarginalLikelihood
 
 if TYPE_CHECKING:
-    from bayesd.posterior import Posterior
+    from bayesd.programs.posterior import ProgramPosterior
 
 
 def comparable(
-    posterior: "Posterior", monitor: Monitor = unwatched, evidence: MarginalLikelihood | None = None
+    posterior: "ProgramPosterior", monitor: Monitor = unwatched, evidence: MarginalLikelihood | None = None
 ) -> Comparable:
     """Pass the fit's `evidence` if it is already known."""
     scored, order = fingerprints.scored(posterior.model)

@@ -11,10 +11,10 @@ from bayesd.progress import Monitor
 from bayesd.schemas.results import MarginalLikelihood
 
 if TYPE_CHECKING:
-    from bayesd.posterior import Posterior
+    from bayesd.programs.posterior import ProgramPosterior
 
 
-def marginal_likelihood(posterior: "Posterior", monitor: Monitor) -> MarginalLikelihood:
+def marginal_likelihood(posterior: "ProgramPosterior", monitor: Monitor) -> MarginalLikelihood:
     improper, notes = posterior.model.improper_priors, []
     if reason := _reason_for_none(posterior):
         estimate = Estimate(None, None, False, [reason], "none")
@@ -38,7 +38,7 @@ def marginal_likelihood(posterior: "Posterior", monitor: Monitor) -> MarginalLik
     )
 
 
-def _reason_for_none(posterior: "Posterior") -> str | None:
+def _reason_for_none(posterior: "ProgramPosterior") -> str | None:
     if posterior.model.prior_only:
         return "This fit ignores the observations. For their marginal likelihood, fit again without `prior_only`."
     if posterior.recipe["method"] == "abc":
@@ -48,7 +48,7 @@ def _reason_for_none(posterior: "Posterior") -> str | None:
     return None
 
 
-def _estimate(posterior: "Posterior", monitor: Monitor) -> Estimate:
+def _estimate(posterior: "ProgramPosterior", monitor: Monitor) -> Estimate:
     model, recipe = posterior.model, posterior.recipe
     own = Estimate(**recipe["engine"]["evidence"]) if "evidence" in recipe["engine"] else None
     approximate = recipe["method"] == "laplace"
@@ -72,7 +72,7 @@ def _estimate(posterior: "Posterior", monitor: Monitor) -> Estimate:
     return found
 
 
-def _with_discrete_parameters(posterior: "Posterior", monitor: Monitor) -> Estimate:
+def _with_discrete_parameters(posterior: "ProgramPosterior", monitor: Monitor) -> Estimate:
     found, rows = discrete.log_evidence(posterior, monitor), posterior.values[:, 0]
     if any(symmetry.of_mixture for symmetry in find_symmetries(posterior.model, posterior.layout, rows, monitor)):
         doubt = (

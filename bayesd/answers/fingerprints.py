@@ -37,27 +37,39 @@ def scored(model: Model) -> tuple[Scored, Integers]:
     with_gaps = {
         v.array: v.given.values[..., None] for v in model.variables.values() if v.given and v.given.values is not None
     }
-    numbers, keys = [np.empty(0)], [np.empty(0)]
+    groups = []
     for observation in model.observations:
-        rows = Frame(with_gaps).instances(observation.loops, observation.when)
-        events = Instances(rows).value(observation.value)
-        events = _rounded(events.reshape(len(events), events.size // max(len(events), 1)))
+        events = Instances(Frame(with_gaps).instances(observation.loops, observation.when)).value(observation.value)
+        groups.append(events.reshape(len(events), events.size // max(len(events), 1)))
+    record, order = of_events(model.observed, groups)
+    tables = [(v.given or v.array).values for v in model.variables.values() if not v.text]
+    more = {
+        "discrete": any(observation.source.support.discrete for observation in model.observations),
+        "opaque": bool(model.likelihood_terms),
+        "inputs": sorted({_digest(_contents(table)) for table in tables if table is not None and table.size > 1}),
+    }
+    return record.model_copy(update=more), order
+
+
+def of_events(names: list[str], groups: Iterable[Floats]) -> tuple[Scored, Integers]:
+    """Of continuous observations. Each group is (observations, numbers in each)."""
+    numbers, keys = [np.empty(0)], [np.empty(0)]
+    for events in map(_rounded, groups):
         numbers.append(events.ravel())
         # One number for an event: its elements under weights that no other likely event matches.
         keys.append((np.nan_to_num(events) * np.sqrt(1 + np.pi * np.arange(events.shape[1]))).sum(axis=1))
     values, key = _contents(np.concatenate(numbers)), np.concatenate(keys)
     order = np.argsort(key, kind="stable")
-    tables = [(v.given or v.array).values for v in model.variables.values() if not v.text]
     record = Scored(
-        names=model.observed,
+        names=names,
         count=values.size,
         values=_digest(values),
         events=_digest(key[order]),
         arrangement=_digest(key),
         tied=bool((np.diff(key[order]) == 0).any()),
-        discrete=any(observation.source.support.discrete for observation in model.observations),
-        opaque=bool(model.likelihood_terms),
-        inputs=sorted({_digest(_contents(table)) for table in tables if table is not None and table.size > 1}),
+        discrete=False,
+        opaque=False,
+        inputs=[_digest(values)],
     )
     return record, order
 

@@ -22,7 +22,7 @@ from bayesd.progress import Monitor, Progress, unwatched
 from bayesd.schemas.assessments import Influential, Loo
 
 if TYPE_CHECKING:
-    from bayesd.posterior import Posterior
+    from bayesd.programs.posterior import ProgramPosterior
 
 FEWEST_DRAWS = 100
 MOST_DRAWS = 16_000
@@ -50,11 +50,11 @@ def precompile() -> None:
     array_stats()
 
 
-def loo(posterior: "Posterior", monitor: Monitor = unwatched) -> Loo:
+def loo(posterior: "ProgramPosterior", monitor: Monitor = unwatched) -> Loo:
     return pointwise_loo(posterior, monitor)[0]
 
 
-def pointwise_loo(posterior: "Posterior", monitor: Monitor) -> tuple[Loo, Floats]:
+def pointwise_loo(posterior: "ProgramPosterior", monitor: Monitor) -> tuple[Loo, Floats]:
     """With each observation's part of the elpd, in the order of the program."""
     posterior.require_likelihood("leave-one-out densities")
     model = posterior.model
@@ -85,7 +85,7 @@ def _without_labels(model: Model, count: int) -> Pointwise | None:
     return densities if densities.count == count else None
 
 
-def _check(posterior: "Posterior", count: int) -> None:
+def _check(posterior: "ProgramPosterior", count: int) -> None:
     model = posterior.model
     if model.prior_only:
         raise InputError("This fit ignores the observations, so none can be left out. Fit again without `prior_only`.")
@@ -135,7 +135,7 @@ def _has_tail(log_likelihood: Floats) -> bool:
     return np.unique(np.partition(log_likelihood, size)[:size]).size > min(size // 4, 10)
 
 
-def _report(posterior: "Posterior", figures: Figures, draws: int, summed: bool) -> Loo:
+def _report(posterior: "ProgramPosterior", figures: Figures, draws: int, summed: bool) -> Loo:
     model, count, shapes = posterior.model, figures.elpd.size, figures.pareto_k
     threshold = min(1 - 1 / math.log10(draws), LARGEST_K)
     high = np.flatnonzero(shapes > threshold)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayesd.analysis.proposal import fit_proposal
-from bayesd.analysis.summary import defined
+from bayesd.analysis.summary import check_mass, defined
 from bayesd.arrays import LANES, Flags, Floats
 from bayesd.compiled import CompiledModel
 from bayesd.compiler.forward import Forward
@@ -31,7 +31,7 @@ from bayesd.rewrite.effects import SCALE_NAMES
 from bayesd.schemas.estimates import EstimateRow, Mode
 
 if TYPE_CHECKING:
-    from bayesd.posterior import Posterior
+    from bayesd.programs.posterior import ProgramPosterior
 
 MOST_DIMENSIONS = 1500
 MANY_DIMENSIONS = 100  # Past this there is one start.
@@ -51,9 +51,8 @@ class Optimum(NamedTuple):
     notes: list[str]
 
 
-def mode(posterior: "Posterior", monitor: Monitor = unwatched, prob: float = 0.95) -> Mode:
-    if not 0 < prob < 1:
-        raise InputError(f"The probability of an interval must lie between 0 and 1, not {prob}.", field="prob")
+def mode(posterior: "ProgramPosterior", monitor: Monitor = unwatched, prob: float = 0.95) -> Mode:
+    check_mass(prob)
     posterior.require_likelihood("mode")
     model, notes = _continuous(posterior.model)
     if not model.sampled:
@@ -124,7 +123,7 @@ def _listed(names: Sequence[str]) -> str:
 class _Search:
     """Elements are those of the parameters, then the scalars derived from them."""
 
-    def __init__(self, model: Model, posterior: "Posterior", monitor: Monitor) -> None:
+    def __init__(self, model: Model, posterior: "ProgramPosterior", monitor: Monitor) -> None:
         self._model, self._layout, self._clock = model, Layout(model), Clock(monitor, math.inf)
         self._clock.report(Progress("summarising", 0.0))
         self._rng = np.random.default_rng(posterior.recipe["seed"])

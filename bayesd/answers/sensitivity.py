@@ -22,7 +22,7 @@ from bayesd.progress import Monitor, Progress, unwatched
 from bayesd.schemas.assessments import Response, Sensitivity, SensitivityRow, Verdict
 
 if TYPE_CHECKING:
-    from bayesd.posterior import Posterior
+    from bayesd.programs.posterior import ProgramPosterior
 
 THRESHOLD = 0.05
 STEP = 0.01  # In the log of the power.
@@ -40,7 +40,9 @@ EXPLANATIONS: dict[Verdict, str] = {
 }
 
 
-def sensitivity(posterior: "Posterior", monitor: Monitor = unwatched, vars: Sequence[str] | None = None) -> Sensitivity:
+def sensitivity(
+    posterior: "ProgramPosterior", monitor: Monitor = unwatched, vars: Sequence[str] | None = None
+) -> Sensitivity:
     """By default, of the first parameters and scalar derived quantities."""
     posterior.require_likelihood("sensitivity analysis")
     model, draws = posterior.model, posterior.values.shape[1] * posterior.values.shape[2]
@@ -87,7 +89,7 @@ def sensitivity(posterior: "Posterior", monitor: Monitor = unwatched, vars: Sequ
     )
 
 
-def _chosen(posterior: "Posterior", names: Sequence[str] | None) -> tuple[list[Elements], bool]:
+def _chosen(posterior: "ProgramPosterior", names: Sequence[str] | None) -> tuple[list[Elements], bool]:
     predicted = () if names else posterior.model.predicted
     wanted = [part for part in posterior.layout.select(names) if part.variable.name not in predicted]
     chosen, room = [], MOST_ROWS if names else DEFAULT_ROWS

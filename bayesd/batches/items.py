@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 from bayesd.batches.likeness import Likeness
 from bayesd.batches.stacks import Exemplar
 from bayesd.errors import BayesdError, InputError
-from bayesd.fitting import DEFAULTS, fit
+from bayesd.fitting import fit
 from bayesd.language.data import Data
 from bayesd.language.parser import parse_expression
-from bayesd.prediction import query
+from bayesd.programs.fitting import DEFAULTS
+from bayesd.programs.posterior import ProgramPosterior
 from bayesd.progress import Monitor, Progress, unwatched
 from bayesd.requests import AnyModel, check_without_data, lower, overlay
 from bayesd.schemas.questions import QueryRequest
 from bayesd.schemas.results import Diagnostics, SummaryRow
 from bayesd.settings import Settings
 from bayesd.sources import Source
+from bayesd.systems.system import System
 
 
 class Fitted(NamedTuple):
@@ -47,7 +49,7 @@ class Batch:
                 error.field = f"expressions.{name}"
                 raise
 
-    def source(self, variation: Data) -> Source:
+    def source(self, variation: Data) -> Source | System:
         if isinstance(variation, str) or not isinstance(variation, Mapping | Sequence):
             raise InputError("A variation must be an object of data by name, or a list of rows.", field="variations")
         return lower(self.model, overlay(self.data, variation))
@@ -79,14 +81,16 @@ class _Items:
             posterior = fit(source, source.data, batch.settings, self._monitor)
             rows = posterior.report.summary
             if batch.expressions:
-                rows = rows + query(posterior, QueryRequest(expressions=batch.expressions), self._monitor).summary
+                rows = rows + posterior.query(QueryRequest(expressions=batch.expressions), self._monitor).summary
         except BayesdError as error:
             self.ready[index] = error.with_traceback(None)
             return
         report = posterior.report
-        self.ready[index] = first = Fitted(rows, report.diagnostics, report.method, source.details, source.notes)
-        if index not in self._offered and (exemplar := Exemplar.of(posterior, rows, batch.expressions, self._monitor)):
-            alike = self._alike(index, self._likeness(source), exemplar.room)
+        self.ready[index] = first = Fitted(rows, report.diagnostics, report.method, report.details, source.notes)
+        if index in self._offered or not isinstance(posterior, ProgramPosterior):
+            return
+        if exemplar := Exemplar.of(posterior, rows, batch.expressions, self._monitor):
+            alike = self._alike(index, self._likeness(posterior.source), exemplar.room)
             self._offered.update(alike)
             for k, own in exemplar.summaries({k: other.data for k, other in alike.items()}).items():
                 self.ready[k] = first._replace(summary=own, details=alike[k].details, notes=alike[k].notes)
@@ -101,4 +105,4 @@ class _Items:
             source = self._batch.source(self._variations[index])
         except BayesdError:
             return None
-        return source, self._likeness(source)
+        return (source, self._likeness(source)) if isinstance(source, Source) else None

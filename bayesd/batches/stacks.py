@@ -27,7 +27,7 @@ from bayesd.language.model import Model
 from bayesd.language.parser import parse, parse_expression
 from bayesd.methods.exact import Exact
 from bayesd.methods.job import Job
-from bayesd.posterior import Posterior
+from bayesd.programs.posterior import ProgramPosterior
 from bayesd.progress import Monitor, Progress
 from bayesd.schemas.results import SummaryRow
 
@@ -42,14 +42,18 @@ Rows = list[SummaryRow]
 class Exemplar:
     """An exact fit, and the rows that it gave."""
 
-    def __init__(self, posterior: Posterior, rows: Rows, expressions: Mapping[str, str], monitor: Monitor) -> None:
+    def __init__(
+        self, posterior: ProgramPosterior, rows: Rows, expressions: Mapping[str, str], monitor: Monitor
+    ) -> None:
         self._posterior, self._rows, self._expressions, self._monitor = posterior, rows, expressions, monitor
         self._data = columns(posterior.source.data)
         data_size = sum(variable.array.size for variable in posterior.model.variables.values())
         self.room = min(MOST_DRAWN // (len(rows) * posterior.values[0].size), MOST_DATA // data_size)
 
     @classmethod
-    def of(cls, posterior: Posterior, rows: Rows, expressions: Mapping[str, str], monitor: Monitor) -> Self | None:
+    def of(
+        cls, posterior: ProgramPosterior, rows: Rows, expressions: Mapping[str, str], monitor: Monitor
+    ) -> Self | None:
         """None unless every random variable has a closed form."""
         model, report = posterior.model, posterior.report
         if report.method != "exact" or not (report.summary_complete and report.diagnostics.reliable):
@@ -121,7 +125,7 @@ class Exemplar:
         single, layout = self._posterior, Layout(model)
         computed = [part.variable.name for part in single.layout.derived] + [result.name for result in self._results]
         values = self._draws(model, layout, count) if computed else np.empty((layout.size, 1, 0))
-        posterior = Posterior(single.source, model, single.settings, values, single.recipe, layout)
+        posterior = ProgramPosterior(single.source, model, single.settings, values, single.recipe, layout)
         items: list[Rows] = [[] for _ in range(count)]
         for name in [array.name for array in single.layout.arrays] + computed:
             self._monitor(Progress("summarising", 0.0))

@@ -23,7 +23,7 @@ from bayesd.discrete.target import JointDensity
 from bayesd.progress import Monitor, Progress, unwatched
 
 if TYPE_CHECKING:
-    from bayesd.posterior import Posterior
+    from bayesd.programs.posterior import ProgramPosterior
 
 MOST_DRAWS, MOST_VALUES = 8000, 1 << 24
 MOST_BINS = 200
@@ -35,7 +35,7 @@ NUDGE, LONGEST_STEP = 1e-3, 4.0  # In posterior sds.
 CACHED_VALUES = 1 << 24
 
 
-def log_evidence(posterior: "Posterior", monitor: Monitor = unwatched) -> Estimate:
+def log_evidence(posterior: "ProgramPosterior", monitor: Monitor = unwatched) -> Estimate:
     """Whatever can be summed out is, first."""
     summed = sum_out(posterior.model)
     model = summed.model if summed else posterior.model

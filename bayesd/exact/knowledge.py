@@ -1,11 +1,10 @@
 """All that is known exactly about a fit's variables, whether from its solution or from their priors."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bayesd.analysis.summary import defined
+from bayesd.analysis.summary import COLUMNS, MCSE, Interval, table_rows
 from bayesd.arrays import Integers
 from bayesd.elements import Elements
 from bayesd.exact.marginals import Marginals
@@ -15,7 +14,14 @@ from bayesd.ir.expr import Array
 from bayesd.language.model import Model
 from bayesd.schemas.results import SummaryRow
 
-FIGURES = ("mean", "sd", "median", "lower", "upper")
+
+def marginal_rows(names: Sequence[str], marginals: Marginals, prob: float, interval: Interval) -> list[SummaryRow]:
+    table = np.full((len(names), len(COLUMNS)), np.nan)
+    with np.errstate(all="ignore"):
+        tails = (marginals.quantile((1 + side * prob) / 2) for side in (-1, 1))
+        ends = marginals.shortest(prob) if interval == "hdi" else tails
+        table[:, :MCSE], table[:, MCSE] = np.array([*marginals.moments(), marginals.quantile(0.5), *ends]).T, 0
+    return table_rows(names, table)
 
 
 class Knowledge:
@@ -38,21 +44,13 @@ class Knowledge:
             if found := prior.marginals(offsets[own]):
                 yield found, own
 
-    def summary(self, chosen: Elements, prob: float, interval: Literal["eti", "hdi"]) -> dict[int, SummaryRow]:
+    def summary(self, chosen: Elements, prob: float, interval: Interval) -> dict[int, SummaryRow]:
         """The rows that need no draws, by their places among the chosen elements."""
-        rows = {}
+        rows: dict[int, SummaryRow] = {}
         with np.errstate(all="ignore"):
             for marginals, own in self._marginals(chosen):
-                ends = (
-                    marginals.shortest(prob)
-                    if interval == "hdi"
-                    else (marginals.quantile((1 - prob) / 2), marginals.quantile((1 + prob) / 2))
-                )
-                table = np.array([*marginals.moments(), marginals.quantile(0.5), *ends]).T.tolist()
                 names = chosen.variable.element_names(chosen.offsets[own])
-                for place, name, figures in zip(own.tolist(), names, table, strict=True):
-                    found = dict(zip(FIGURES, map(defined, figures), strict=True))
-                    rows[place] = SummaryRow(name=name, **found, mcse=0.0, ess_bulk=None, ess_tail=None, rhat=None)
+                rows |= dict(zip(own.tolist(), marginal_rows(names, marginals, prob, interval), strict=True))
         return rows
 
     def probability(self, element: Elements, lower: float, upper: float) -> float | None:

@@ -15,7 +15,6 @@ from bayesd.formula.spec import ConditionalEffects, Effect, EffectPoint, Effects
 from bayesd.formula.terms import PROCESSES, SMOOTHS, is_call
 from bayesd.language.syntax import Call
 from bayesd.posterior import Posterior
-from bayesd.prediction.answers import predict
 from bayesd.progress import Monitor, unwatched
 from bayesd.schemas.questions import PredictionRequest
 
@@ -26,7 +25,7 @@ FIGURES = {"mean", "sd", "median", "lower", "upper"}
 def conditional_effects(
     posterior: Posterior, request: EffectsRequest, monitor: Monitor = unwatched
 ) -> ConditionalEffects:
-    source = formula_of(posterior.source)
+    source = formula_of(posterior)
     columns = _Columns(source)
     for name in (name for name in request.conditions if name not in columns.all):
         message = f"The model predicts from no column `{name}`.{suggestion(name, columns.all)}"
@@ -48,7 +47,7 @@ def conditional_effects(
         data = {**held, **dict(zip(names, map(list, zip(*grid, strict=True)), strict=True))}
         options = {"group_effects": included, "autocorrelation": False}
         question = PredictionRequest(data=data, kind=request.kind, prob=request.prob, options=options)
-        answer = predict(posterior, question, monitor)
+        answer = posterior.predict(question, monitor)
         by_category = source.chances is not None and request.kind == "mean"
         rows = [row for row in answer.summary if not by_category or row.name.startswith(f"{CHANCES}[")]
         places = product(grid, source.response.categories if by_category else [None])

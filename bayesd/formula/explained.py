@@ -13,11 +13,14 @@ from bayesd.formula.source import formula_of
 from bayesd.formula.spec import RSquared, RSquaredRequest
 from bayesd.ir.expr import Expr
 from bayesd.posterior import Posterior
+from bayesd.programs.posterior import ProgramPosterior
 from bayesd.progress import Monitor, unwatched
 
 
 def r_squared(posterior: Posterior, request: RSquaredRequest, monitor: Monitor = unwatched) -> RSquared:
-    source, (observation,) = formula_of(posterior.source), posterior.model.observations
+    source = formula_of(posterior)
+    assert isinstance(posterior, ProgramPosterior)
+    (observation,) = posterior.model.observations
     family, mean, (_, chains, draws) = (
         source.described.family_name,
         observation.source.expectation(),

@@ -18,6 +18,8 @@ from bayesd.formula.response import Response
 from bayesd.formula.series import Series
 from bayesd.formula.spec import PredictionOptions, Prior
 from bayesd.language.data import Data, columns
+from bayesd.posterior import Posterior
+from bayesd.programs.posterior import ProgramPosterior
 from bayesd.schemas.questions import PredictionRequest, Question
 from bayesd.sources import Scenario, Source
 
@@ -152,13 +154,14 @@ class FormulaSource(Source):
         return values
 
 
-def formula_of(source: Source) -> FormulaSource:
-    if not isinstance(source, FormulaSource):
+def formula_of(posterior: Posterior) -> FormulaSource:
+    if not (isinstance(posterior, ProgramPosterior) and isinstance(posterior.source, FormulaSource)):
         raise InputError("Only a formula model has this result. For other models, write it as a query.")
-    return source
+    return posterior.source
 
 
 def _options(question: Question) -> PredictionOptions:
+    question.refuse_options(*(f"options.{name}" for name in question.options))
     try:
         return PredictionOptions.model_validate(question.options)
     except ValidationError as error:

@@ -1,30 +1,24 @@
 """A request -> the outputs that answer it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesd import limits
 from bayesd.arrays import Flags
 from bayesd.distributions import Distribution
 from bayesd.distributions.requirements import all_hold
 from bayesd.elements import Elements
-from bayesd.errors import InputError, LimitError, suggestion
-from bayesd.ir.expr import Array, extent
+from bayesd.errors import InputError, suggestion
+from bayesd.ir.expr import Array
 from bayesd.ir.functions import where
 from bayesd.ir.statements import Define, Draw
-from bayesd.ir.tensor import Tensor
 from bayesd.language import syntax
-from bayesd.language.checks import check_iterations
-from bayesd.language.expressions import at_place
-from bayesd.language.parser import parse_expression
-from bayesd.language.scope import Scope
 from bayesd.language.variables import Variable
-from bayesd.posterior import Posterior
 from bayesd.prediction.changes import shared_elements
 from bayesd.prediction.conditional import INNER_DRAWS, ConditionalNormal, SimulatedMean
+from bayesd.prediction.expressions import in_field, names_in, parsed, translated, written_to
 from bayesd.prediction.outputs import Output
 from bayesd.prediction.report import report
 from bayesd.prediction.sites import Site
@@ -33,8 +27,11 @@ from bayesd.progress import Monitor, Progress, unwatched
 from bayesd.schemas.questions import Answer, PredictionRequest, QueryRequest
 from bayesd.sources import Scenario
 
+if TYPE_CHECKING:
+    from bayesd.programs.posterior import ProgramPosterior
 
-def predict(posterior: Posterior, request: PredictionRequest, monitor: Monitor = unwatched) -> Answer:
+
+def predict(posterior: "ProgramPosterior", request: PredictionRequest, monitor: Monitor = unwatched) -> Answer:
     """Replicates, predictions for new data or forecasts. For a fit of the prior alone, the prior predictive."""
     monitor(Progress("checking", 0.0))
     model, scenario = posterior.model, posterior.source.scenario(request)
@@ -47,8 +44,8 @@ def predict(posterior: Posterior, request: PredictionRequest, monitor: Monitor =
     uninformed = {latent.array.name for latent in model.latents if latent.array not in model.informed}
     again = {*model.observed, *(uninformed if request.kind == "mean" else uninformed & world.affected)}
     replicated = [name for name in names if name in again]
-    with _in_field("data" if scenario.data else None):
-        world.build([*names, *_names_in(expressions)], replicated)
+    with in_field("data" if scenario.data else None):
+        world.build([*names, *names_in(expressions)], replicated)
     outputs: list[Output] = []
     for name in names:
         variable = world.simulator.translator.variable(name)
@@ -59,7 +56,7 @@ def predict(posterior: Posterior, request: PredictionRequest, monitor: Monitor =
         if name not in replicated:
             outputs.append(_whole(world, result, variable, wanted))
             continue
-        is_read = name in world.program.read or name in _names_in(expressions)
+        is_read = name in world.program.read or name in names_in(expressions)
         for site in (site for site in world.simulator.sites if site.name == name):
             outputs.append(replace(_predicted(site, variable, wanted, request.kind, is_read), variable=result))
     if not (outputs or expressions):
@@ -68,36 +65,24 @@ def predict(posterior: Posterior, request: PredictionRequest, monitor: Monitor =
     return report(world, outputs + _evaluated(world, expressions), request, notes, monitor)
 
 
-def query(posterior: Posterior, request: QueryRequest, monitor: Monitor = unwatched) -> Answer:
+def query(posterior: "ProgramPosterior", request: QueryRequest, monitor: Monitor = unwatched) -> Answer:
     monitor(Progress("checking", 0.0))
     scenario = posterior.source.scenario(request)
     world, expressions = _start(posterior, scenario, request.expressions)
-    with _in_field("data" if scenario.data else None):
-        world.build(_names_in(expressions))
+    with in_field("data" if scenario.data else None):
+        world.build(names_in(expressions))
     return report(world, _evaluated(world, expressions), request, scenario.notes + world.notes, monitor)
 
 
-@contextmanager
-def _in_field(field: str | None) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        error.field = error.field or field
-        raise
-    except RecursionError:
-        raise LimitError(f"This is nested deeper than the limit of {limits.NESTING} levels.", field=field) from None
-
-
-def _start(posterior: Posterior, scenario: Scenario, codes: Mapping[str, str]) -> tuple[World, dict[str, syntax.Node]]:
+def _start(
+    posterior: "ProgramPosterior", scenario: Scenario, codes: Mapping[str, str]
+) -> tuple[World, dict[str, syntax.Node]]:
     if posterior.model.builder is None:
         raise InputError("An ABC fit has no predictions or queries. Define the quantity in the program, and fit again.")
-    expressions = {}
-    for name, code in codes.items():
-        with _in_field(f"expressions.{name}"):
-            expressions[name] = parse_expression(code)
-    world = World(posterior, scenario.data, _names_in(expressions))
+    expressions = parsed(codes)
+    world = World(posterior, scenario.data, names_in(expressions))
     for name, expression in expressions.items():
-        with _in_field(f"expressions.{name}"):
+        with in_field(f"expressions.{name}"):
             expressions[name] = world.frozen(expression)
     return world, expressions
 
@@ -112,10 +97,6 @@ def _with_variable(name: str, known: Collection[str], titles: Mapping[str, str])
     if own not in known:
         raise InputError(f"The model has no variable `{name}`.{suggestion(own, known)}", field="vars")
     return own, name
-
-
-def _names_in(expressions: Mapping[str, syntax.Node]) -> set[str]:
-    return {name for expression in expressions.values() for name in syntax.names_in(expression)}
 
 
 def _predictable(world: World) -> list[str]:
@@ -150,15 +131,10 @@ def _chosen(variable: Variable, names: Sequence[str]) -> Flags:
     return wanted
 
 
-def _written_to(result: Variable, tensor: Tensor) -> Define:
-    value, loops = tensor.general()
-    return Define(Array(result.name, result.array.shape)[loops], value, loops=loops)
-
-
 def _whole(world: World, result: Variable, variable: Variable, wanted: Flags) -> Output:
     fitted = world.posterior.model.variables.get(variable.name)
     angles = world.posterior.layout.circular([Elements(fitted, np.arange(fitted.array.size))] if fitted else [])
-    return Output(result, _written_to(result, variable.tensor()), wanted, bool(angles.size and angles.all()))
+    return Output(result, written_to(result, variable.tensor()), wanted, bool(angles.size and angles.all()))
 
 
 def _predicted(site: Site, variable: Variable, wanted: Flags, kind: str, is_read: bool) -> Output:
@@ -191,25 +167,13 @@ def _notes_on_means(outputs: Sequence[Output]) -> list[str]:
 
 def _evaluated(world: World, expressions: Mapping[str, syntax.Node]) -> list[Output]:
     outputs, translator = [], world.simulator.translator
+    known = {*world.posterior.model.variables, *world.changes.given}
     for name, expression in expressions.items():
-        with _in_field(f"expressions.{name}"):
-            _check_names(world, expression)
-            tensor = translator.number(expression, Scope())
-            value, loops = tensor.general()
-            check_iterations(loops, f"`{name}`", expression.place)
-            result = Variable(Array(name, tuple(map(extent, loops))), tensor.labels)
-            if isinstance(expression, syntax.Name):  # A whole variable leaves out its undefined elements.
+        with in_field(f"expressions.{name}"):
+            result, define = translated(name, expression, translator, known)
+            if isinstance(expression, syntax.Name):
                 variable = translator.variable(expression.name)
                 outputs.append(_whole(world, result, variable, _chosen(variable, [variable.name])))
-                continue
-            with at_place(expression.place):
-                translator.check.reads([value], loops)
-            outputs.append(Output(result, _written_to(result, tensor), np.ones(result.array.size, np.bool_)))
+            else:
+                outputs.append(Output(result, define, np.ones(result.array.size, np.bool_)))
     return outputs
-
-
-def _check_names(world: World, expression: syntax.Node) -> None:
-    known = {*world.posterior.model.variables, *world.changes.given}
-    for name in (name for name in syntax.names_in(expression) if name not in known):
-        hint = " The constant is `pi()`." if name == "pi" else suggestion(name, known)
-        raise InputError(f"The model has no variable `{name}`.{hint}", Scope().find(name, expression))

@@ -19,7 +19,6 @@ from bayesd.rewrite.inlining import Inliner
 
 BLOCK_VALUES = 1 << 17  # Its temporaries stay in the processor's cache.
 STORED_VALUES = 1 << 24
-MOST_ROWS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +72,8 @@ class Evaluation:
     """What the outputs read and cannot write out, such as a recurrence, is computed first and stored."""
 
     def __init__(self, world: World, outputs: Sequence[Output]) -> None:
-        if sum(int(wanted.sum()) for wanted in {o.variable: o.wanted for o in outputs}.values()) > MOST_ROWS:
-            raise LimitError(f"That is past the limit of {MOST_ROWS:,} rows. Ask for fewer at a time.")
+        if sum(int(wanted.sum()) for wanted in {o.variable: o.wanted for o in outputs}.values()) > limits.SUMMARY_ROWS:
+            raise LimitError(f"That is past the limit of {limits.SUMMARY_ROWS:,} rows. Ask for fewer at a time.")
         random = [write.array for write in world.writes if isinstance(write, Draw)]
         inline = Inliner(world.simulator.defines, [*world.inherited, *random])
         self._world, self.rows = world, [Rows(output, inline) for output in outputs]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,18 +16,20 @@ from bayesd.language.build import Builder
 from bayesd.language.expressions import Translator
 from bayesd.language.scope import Scope
 from bayesd.language.variables import Variable
-from bayesd.posterior import Posterior
 from bayesd.prediction.changes import Changes, known_values, moved_into
 from bayesd.prediction.freezing import Freezer, summarises
 from bayesd.prediction.observed import Observed, observed_values
 from bayesd.prediction.outline import Outline
 from bayesd.prediction.sites import Inherited, Simulator
 
+if TYPE_CHECKING:
+    from bayesd.programs.posterior import ProgramPosterior
+
 
 class World:
     """Built in two steps: new data and frozen reductions first, then `build` for the names that are wanted."""
 
-    def __init__(self, posterior: Posterior, given: Mapping[str, Any], asked: Collection[str]) -> None:
+    def __init__(self, posterior: "ProgramPosterior", given: Mapping[str, Any], asked: Collection[str]) -> None:
         model = posterior.model
         assert model.builder is not None
         self.posterior, self._fitted = posterior, model.builder

@@ -98,5 +98,6 @@ class FitReport(ModelDescription):
     diagnostics: Diagnostics
     summary: list[SummaryRow] = Field(description="The first 200 rows of parameters and scalar derived quantities.")
     summary_complete: bool = Field(description="Whether no row was left out of `summary`.")
+    plots: list[str] = Field(default=[], description="The kinds of plot that this fit has.")
     compile_s: float = Field(description="Seconds spent checking and compiling the model.")
     sample_s: float = Field(description="Seconds spent in the engine: starting, warm-up, reruns and sampling.")

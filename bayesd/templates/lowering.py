@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesd.analysis.summary import defined
+from bayesd.columns import Columns
 from bayesd.errors import InputError
 from bayesd.language.build import build_model
 from bayesd.language.data import Data
@@ -18,7 +19,6 @@ from bayesd.templates import options as o
 from bayesd.templates.listing import ENTRIES, program
 from bayesd.templates.priors import Priors, Range
 from bayesd.templates.source import TemplateSource
-from bayesd.templates.table import Table
 
 POSITIVE, CHANCE = Range(0), Range(0, 1, closed=True)
 SCALES = dict.fromkeys(("sigma", "sigma2", "tau", "omega"), POSITIVE)
@@ -34,7 +34,7 @@ class Binding:
 
 
 def lower(name: str, options: o.Options, given: Data) -> TemplateSource:
-    table, code, chosen = Table(given), program(name), dict(options.priors)
+    table, code, chosen = Columns(given), program(name), dict(options.priors)
     binding = BINDERS[name](options, table)
     data = binding.constants | {
         own: table.column(columns) if isinstance(columns, str) else np.column_stack([table.used[c] for c in columns])
@@ -89,7 +89,7 @@ def _report_bayes_factor(source: TemplateSource) -> None:
     )
 
 
-def _rows(options: o.Response, table: Table, **others: tuple[str, str]) -> dict[str, str | list[str]]:
+def _rows(options: o.Response, table: Columns, **others: tuple[str, str]) -> dict[str, str | list[str]]:
     """The response and other columns, each given by its name and its option, without their incomplete rows."""
     inputs: dict[str, str | list[str]] = {"y": table.take(options.response, "response")}
     inputs |= {name: table.take(*column, labels=name == "group") for name, column in others.items()}
@@ -97,18 +97,18 @@ def _rows(options: o.Response, table: Table, **others: tuple[str, str]) -> dict[
     return inputs
 
 
-def _varying(options: o.Response, table: Table, **others: tuple[str, str]) -> Binding:
+def _varying(options: o.Response, table: Columns, **others: tuple[str, str]) -> Binding:
     """For priors that are improper, or scaled by the response."""
     inputs = _rows(options, table, **others)
     table.insist_on_spread(str(inputs["y"]))
     return Binding(inputs)
 
 
-def _normal_mean(options: o.Response, table: Table) -> Binding:
+def _normal_mean(options: o.Response, table: Columns) -> Binding:
     return Binding(_rows(options, table)) if "sigma" in options.priors else _varying(options, table)
 
 
-def _counts(options: o.Counts, table: Table, **others: tuple[str, str]) -> Binding:
+def _counts(options: o.Counts, table: Columns, **others: tuple[str, str]) -> Binding:
     if options.trials or "n" in table.given:
         return Binding(_rows(options, table, trials=(options.trials or "n", "trials"), **others), {}, {"p": CHANCE})
     binding = Binding(_rows(options, table, **others), {"trials": 1}, {"p": CHANCE})
@@ -118,7 +118,7 @@ def _counts(options: o.Counts, table: Table, **others: tuple[str, str]) -> Bindi
     return binding
 
 
-def _contrast(options: o.Contrast, table: Table, binding: Binding) -> Binding:
+def _contrast(options: o.Contrast, table: Columns, binding: Binding) -> Binding:
     column = str(binding.inputs["group"])
     labels, named = {show(label): label for label in table.labels(column)}, {}
     if len(labels) < 2:
@@ -138,7 +138,7 @@ def _contrast(options: o.Contrast, table: Table, binding: Binding) -> Binding:
     return binding
 
 
-def _ab_test(options: o.AbTest, table: Table) -> Binding:
+def _ab_test(options: o.AbTest, table: Columns) -> Binding:
     return _contrast(options, table, _counts(options, table, group=(options.group, "group")))
 
 
@@ -149,7 +149,7 @@ def _effect_size(options: o.EffectSize, binding: Binding) -> Binding:
     return binding
 
 
-def _t_test(options: o.TTest, table: Table) -> Binding:
+def _t_test(options: o.TTest, table: Columns) -> Binding:
     inputs = _rows(options, table, **({"minus": (options.minus, "minus")} if options.minus else {}))
     if options.minus:
         first, second = table.used.values()
@@ -159,7 +159,7 @@ def _t_test(options: o.TTest, table: Table) -> Binding:
     return _effect_size(options, Binding(inputs, {"null_value": options.null_value}))
 
 
-def _two_sample_t_test(options: o.TwoSampleTTest, table: Table) -> Binding:
+def _two_sample_t_test(options: o.TwoSampleTTest, table: Columns) -> Binding:
     binding = _contrast(options, table, _varying(options, table, group=(options.group, "group")))
     binding.fixed_labels = column = str(binding.inputs["group"])
     if len(table.labels(column)) > 2 or table.rows < 3:
@@ -167,24 +167,24 @@ def _two_sample_t_test(options: o.TwoSampleTTest, table: Table) -> Binding:
     return _effect_size(options, binding)
 
 
-def _two_level_normal(options: o.Grouped, table: Table) -> Binding:
+def _two_level_normal(options: o.Grouped, table: Columns) -> Binding:
     return _varying(options, table, group=(options.group, "group"))
 
 
-def _meta_analysis(options: o.MetaAnalysis, table: Table) -> Binding:
+def _meta_analysis(options: o.MetaAnalysis, table: Columns) -> Binding:
     inputs = _rows(options, table, group=(options.group, "group"), se=(options.se, "se"))
     if table.rows < 2 or (table.used[str(inputs["se"])] <= 0).any():
         raise InputError(f"`{inputs['se']}` needs two rows or more, all above 0.", field=f"data.{inputs['se']}")
     return Binding(inputs)
 
 
-def _linear_regression(options: o.Regression, table: Table) -> Binding:
+def _linear_regression(options: o.Regression, table: Columns) -> Binding:
     response, predictors = table.take(options.response, "response"), table.take_all(options.predictors, "predictors")
     table.drop_incomplete_rows()
     return Binding({"y": response, "X": predictors}, {"predictors": predictors})
 
 
-def _change_point(options: o.ChangePoint, table: Table) -> Binding:
+def _change_point(options: o.ChangePoint, table: Columns) -> Binding:
     inputs = _rows(options, table, x=(options.predictor, "predictor"))
     table.insist_on_spread(predictor := str(inputs["x"]))
     lower, upper = options.bounds or (float(table.used[predictor].min()), float(table.used[predictor].max()))
@@ -193,7 +193,7 @@ def _change_point(options: o.ChangePoint, table: Table) -> Binding:
     return Binding(inputs, {"bounds": [lower, upper]}, {"theta": Range(lower, upper, closed=True)})
 
 
-def _times(table: Table, response: str, longest_lag: int) -> dict[str, Any]:
+def _times(table: Columns, response: str, longest_lag: int) -> dict[str, Any]:
     """Later nulls in the response are missing values, which the fit estimates."""
     if table.rows <= longest_lag:
         message = f"`{response}` has {table.rows:,} rows, too few for a lag of {longest_lag:,}."
@@ -202,13 +202,13 @@ def _times(table: Table, response: str, longest_lag: int) -> dict[str, Any]:
     return {"T": table.rows, "first": longest_lag + 1}
 
 
-def _koyck(options: o.OnePredictor, table: Table) -> Binding:
+def _koyck(options: o.OnePredictor, table: Columns) -> Binding:
     response, predictor = table.take(options.response, "response"), table.take(options.predictor, "predictor")
     table.insist_on_values(predictor)
     return Binding({"y": response, "x": predictor}, _times(table, response, 1), {"lambda": CHANCE})
 
 
-def _threshold_arch(options: o.ThresholdArch, table: Table) -> Binding:
+def _threshold_arch(options: o.ThresholdArch, table: Columns) -> Binding:
     response = table.take(options.response, "response")
     if max(options.variance_lags) >= table.rows:
         message = f"`{response}` has {table.rows:,} rows, too few for these `variance_lags`."
@@ -217,13 +217,13 @@ def _threshold_arch(options: o.ThresholdArch, table: Table) -> Binding:
     return Binding({"y": response}, constants, {"theta": Range(0, closed=True)})
 
 
-def _garch(options: o.Response, table: Table) -> Binding:
+def _garch(options: o.Response, table: Columns) -> Binding:
     table.insist_on_values(response := table.take(options.response, "response"))
     table.insist_on_spread(response)
     return Binding({"y": response}, {"T": table.rows}, {"alpha": CHANCE, "beta": CHANCE})
 
 
-def _var_ssvs(options: o.VarSsvs, table: Table) -> Binding:
+def _var_ssvs(options: o.VarSsvs, table: Columns) -> Binding:
     series = table.take_all(options.series, "series")
     for name in series:
         table.insist_on_values(name)
@@ -234,7 +234,7 @@ def _var_ssvs(options: o.VarSsvs, table: Table) -> Binding:
     return Binding({"table": series}, constants, {"Gamma": Range(0, 1, closed=True, whole=True)})
 
 
-BINDERS: dict[str, Callable[[Any, Table], Binding]] = {
+BINDERS: dict[str, Callable[[Any, Columns], Binding]] = {
     "proportion": _counts,
     "ab_test": _ab_test,
     "normal_mean": _normal_mean,

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from bayesd.columns import Columns
 from bayesd.errors import InputError, suggestion
 from bayesd.language.data import NESTED, Data, columns
 from bayesd.language.variables import show
 from bayesd.schemas.questions import PredictionRequest, Question
 from bayesd.sources import Scenario, Source
-from bayesd.templates.table import Table
 
 
 @dataclass(kw_only=True)
 class TemplateSource(Source):
-    table: Table
+    table: Columns
     inputs: dict[str, str | list[str]]  # Each of the program's data that is a column, or a matrix of columns.
     observed: str  # The input that is modelled.
     is_series: bool
@@ -28,7 +28,7 @@ class TemplateSource(Source):
     def new_data(self, data: Data | None, horizon: int | None = None) -> dict[str, Any]:
         if horizon is not None and not self.is_series:
             raise InputError("This template is not a time series. Send new rows in `data`.", field="horizon")
-        new = Table(data or {})
+        new = Columns(data or {})
         others = {name: value for name, value in new.given.items() if name not in self.table.used}
         for name in others:
             hint = "" if name in self.table.given else suggestion(name, self.table.used.keys() - new.given.keys())
@@ -46,7 +46,7 @@ class TemplateSource(Source):
         names = ", ".join(f"`{name}`" for name in list(self.table.used)[:12])
         return InputError(f"The new data hold none of the model's columns, which are {names}.", field="data")
 
-    def _other_rows(self, new: Table) -> dict[str, Any]:
+    def _other_rows(self, new: Columns) -> dict[str, Any]:
         """A column that is left out keeps its fitted values, and a single value stands for every row."""
         sent = {name: new.given[name] for name in self.table.used if name in new.given}
         lengths = {name: len(value) for name, value in sent.items() if isinstance(value, NESTED)}
@@ -70,7 +70,7 @@ class TemplateSource(Source):
                 found[name] = values[0] if isinstance(own, str) else np.column_stack(values)
         return found
 
-    def _later_rows(self, new: Table, horizon: int) -> dict[str, Any]:
+    def _later_rows(self, new: Columns, horizon: int) -> dict[str, Any]:
         """New rows follow the fitted ones. The horizon starts after the last that holds the response."""
         sent = {name: new.values(name) for name in self.table.used if name in new.given}
         responses = self._columns(self.observed)

@@ -10,8 +10,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from bayesd.compiled import CompiledModel
-from bayesd.fitting import compile_target
 from bayesd.language.build import build_model
+from bayesd.programs.fitting import compile_target
 from tests.oracle import assert_compiled_right
 
 RNG = np.random.default_rng(1)
@@ -126,7 +126,7 @@ def test_other_processors_give_the_same_results(cpu):
     if cpu == "haswell" and not np._core._multiarray_umath.__cpu_features__.get("AVX2"):
         pytest.skip("this processor cannot run AVX2")
     script = """
-from bayesd.fitting import compile_target
+from bayesd.programs.fitting import compile_target
 from tests.compiler.test_random_programs import PRIORS, table
 from tests.oracle import assert_compiled_right
 for row in "hit ~ bernoulli(inv_logit(X @ b + u[g]))", "g ~ neg_binomial(exp(a * y), s); x ~ cauchy(a * y, s)":

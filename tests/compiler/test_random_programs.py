@@ -4,8 +4,9 @@ import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from bayesd import check
 from bayesd.errors import InputError
-from bayesd.fitting import check, compile_target
+from bayesd.programs.fitting import compile_target
 from tests.oracle import assert_compiled_right
 
 QUICK = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))

@@ -7,7 +7,7 @@ from scipy import stats
 import bayesd
 from bayesd.compiler import kernel
 from bayesd.compiler.emit import emit_program
-from bayesd.fitting import compile_target
+from bayesd.programs.fitting import compile_target
 
 SCHOOLS = "y ~ normal(theta, s); theta ~ normal(mu, tau); mu ~ normal(0, scale); tau ~ half_cauchy(5)"
 PROGRAMS = [

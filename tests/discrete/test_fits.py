@@ -10,10 +10,10 @@ from scipy import stats
 from scipy.special import betaln, comb, gammaln, logsumexp
 
 import bayesd
-from bayesd import fitting
 from bayesd.discrete import log_evidence
 from bayesd.errors import InputError
 from bayesd.methods import gibbs
+from bayesd.programs import fitting
 from bayesd.sources import Source
 from tests.oracle import assert_evidence, assert_moments
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bayesd.distributions.transforms import free_size
-from bayesd.fitting import compile_target
+from bayesd.programs.fitting import compile_target
 from tests.distributions.calls import Call, evaluate
 from tests.distributions.table import ARRAYS, SCALARS, each
 

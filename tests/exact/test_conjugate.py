@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from bayesd import Settings, fitting, restore
+from bayesd import Settings, restore
 from bayesd.errors import InputError
 from bayesd.methods import exact
+from bayesd.programs import fitting
 from bayesd.sources import Source
 from tests.oracle import assert_evidence, assert_moments
 

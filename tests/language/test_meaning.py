@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 from bayesd import Settings, check, fit
-from bayesd.fitting import compile_target
 from bayesd.language.build import build_model
+from bayesd.programs.fitting import compile_target
 
 v, w = np.array([3.0, 1.0, 2.0]), np.array([0.5, -1.0, 4.0])
 M = np.array([[4.0, 1.0, 0.5], [1.0, 3.0, 0.2], [0.5, 0.2, 2.0]])

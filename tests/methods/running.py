@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 
-from bayesd import fitting
 from bayesd.elements import Layout
 from bayesd.language.build import build_model
 from bayesd.methods.abc import Abc
@@ -13,6 +12,7 @@ from bayesd.methods.job import Job
 from bayesd.methods.laplace import Laplace
 from bayesd.methods.simulator import build_simulated_model
 from bayesd.methods.smc import Smc
+from bayesd.programs import fitting
 from bayesd.progress import unwatched
 from bayesd.settings import Settings
 from bayesd.sources import Source

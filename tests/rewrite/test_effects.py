@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from bayesd.fitting import compile_target
 from bayesd.ir.execute import execute, pointwise
 from bayesd.ir.schedule import schedule
 from bayesd.language.model import observation_scores, scores
+from bayesd.programs.fitting import compile_target
 from tests.oracle import assert_compiled_right
 
 RNG = np.random.default_rng(2)

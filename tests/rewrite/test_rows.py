@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayesd.fitting import compile_target
+from bayesd.programs.fitting import compile_target
 from tests.oracle import assert_compiled_right
 
 PRIORS = "; a ~ normal(0, 1); b[1:5] ~ normal(0, 1); u[1:7] ~ normal(0, 1); s ~ gamma(2, 1); v[1:7] ~ gamma(2, 1)"

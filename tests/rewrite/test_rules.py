@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from bayesd.fitting import compile_target
 from bayesd.ir.evaluate import Frame
 from bayesd.ir.expr import Array, apply, data, index
 from bayesd.ir.functions import exp, inv_logit, log, log1p, sqrt, square, where
+from bayesd.programs.fitting import compile_target
 from bayesd.rewrite import rules
 
 RNG = np.random.default_rng(0)

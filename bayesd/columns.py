@@ -13,10 +13,12 @@ from bayesd.language.data import Data, columns, read_variable
 from bayesd.language.variables import Texts, Variable
 
 
-class Table:
+class Columns:
     """`used` holds the columns that were asked for, each as numbers or as codes of text, with NaN for null."""
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Data, options: str = "model.options") -> None:
+        """`options` is the part of the request whose fields name columns."""
+        self._options = options
         self.given, self.used = columns(data), dict[str, Floats]()
         self._texts, self._is_text = Texts(), dict[str, bool]()
         self.notes: list[str] = []
@@ -26,7 +28,7 @@ class Table:
 
     def take(self, name: str, option: str, labels: bool = False) -> str:
         """Use the column that an option names. Returns its name in normal form."""
-        name, field = unicodedata.normalize("NFC", name), f"model.options.{option}"
+        name, field = unicodedata.normalize("NFC", name), f"{self._options}.{option}"
         if name not in self.given:
             hint = suggestion(name, self.given) or f" Name another in the option `{option}`."
             raise InputError(f"The data have no column `{name}`.{hint}", field=field)
@@ -56,7 +58,7 @@ class Table:
         """Those that are named, or else every numeric column that is not yet used."""
         names = names or [name for name in self.given if name not in self.used and self._is_numeric(name)]
         if not names:
-            raise InputError(f"The data have no numeric column for `{option}`.", field=f"model.options.{option}")
+            raise InputError(f"The data have no numeric column for `{option}`.", field=f"{self._options}.{option}")
         return [self.take(name, option) for name in names]
 
     def _is_numeric(self, name: str) -> bool:

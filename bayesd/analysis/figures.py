@@ -1,17 +1,16 @@
 """The figures of a summary row, for results with so many elements that autocorrelations would take too long."""
 
-from typing import Literal
-
 import numpy as np
 
 from bayesd.analysis import summary
 from bayesd.arrays import Floats
 
+ROWS_IN_FULL = 1000  # A variable with more gets the quick figures.
 BATCHES = 32
 SAFE_SPREAD = (1e-140, 1e140)  # Squares neither underflow nor overflow.
 
 
-def figures(values: Floats, circular: bool, prob: float, interval: Literal["eti", "hdi"], quick: bool) -> Floats:
+def figures(values: Floats, circular: bool, prob: float, interval: summary.Interval, quick: bool) -> Floats:
     """(elements, chains, draws) -> (elements, columns of a summary)."""
     table = np.full((len(values), len(summary.COLUMNS)), np.nan)
     left = np.ones(len(values), np.bool_)
