@@ -6,6 +6,8 @@ from datetime import datetime, time
 
 import pyarrow as pa
 
+INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))  # Spaces of no width, which come along with pasted text.
+
 
 @dataclass
 class Cells:
@@ -15,6 +17,7 @@ class Cells:
     notes: list[str] = field(default_factory=list)
     labels: set[int] = field(default_factory=set)  # Positions of the columns that the file itself declares as text.
     fractions: set[int] = field(default_factory=set)  # Those where it declares numbers, spelt with a decimal point.
+    worded: set[int] = field(default_factory=set)  # Those where it declares some numbers as text.
     shapes: dict[int, list[int]] = field(default_factory=dict)  # By position, where a column is not a plain vector.
     delimiter: str | None = None
 

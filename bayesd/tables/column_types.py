@@ -6,16 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayesd.arrays import Floats
 from bayesd.errors import InputError
 from bayesd.schemas.tables import TableOptions
 from bayesd.tables import numbers
-from bayesd.tables.cells import Cells, quoted
+from bayesd.tables.cells import INVISIBLE, Cells, quoted
 from bayesd.tables.table import Column
 
 MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
 # Among labels these may well be labels. A dash or "None" is not here, since it may mean zero.
 MISSING_NUMBERS = [*MISSING, "na", "n.a.", "NAN", "Null", "."]
 SHEET_ERRORS = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|#+)"
+CODE = r"0[0-9].*|[0-9]+E[0-9]+"  # Such as 01.5 or 2E3. A program would write 1.5 and 2E+03.
 EXACT_INTEGERS = 2.0**53
 COMPARED_LABELS = 10_000
 NO_TEXT = pa.scalar(None, pa.string())
@@ -39,7 +41,7 @@ class ColumnReader:
         keep = self.name in self.options.text
         if pa.types.is_floating(self.cells.type):
             if not keep:
-                self.settled = self._numbers(self.cells)
+                self.settled = self._numbers(self.cells.to_numpy())
                 return
             self.cells = pc.if_else(pc.is_nan(self.cells), NO_TEXT, self.cells.cast(pa.string()))
         if self.position in self.source.labels:
@@ -54,28 +56,53 @@ class ColumnReader:
             written = _without(self._trimmed(), self.options.missing)
             self.cells = _without(written, MISSING_NUMBERS)
             plain = numbers.parse_plain(self.cells)
+            if written.null_count < self.cells.null_count == len(self.cells):
+                self.notes.append(f"`{self.name}` has only missing values. Set `text={self.name}` if they are labels.")
         self._try_marks(plain)
         if not self.readings:
             self.settled = self._not_numbers(written)
 
     def sure_mark(self) -> str | None:
-        return next((mark for mark in self.readings if len(self.readings) == 1 and self._has(mark)), None)
+        if len(self.readings) != 1:
+            return None
+        mark = min(self.readings)
+        # True numbers say nothing of how their owner types one, but a comma among them was typed.
+        return mark if self._has("," if self.position in self.source.fractions else mark) else None
 
     def finish(self, marks: set[str]) -> Column:
         """`marks` are the decimal marks that the columns leave no doubt about."""
         if self.settled is not None:
             return self.settled
         values = self.readings[self._choose_mark(marks)]
-        return self._identifiers(values) or self._numbers(values)
+        array = values.to_numpy()
+        if identifiers := self._identifiers(array):
+            return identifiers
+        self._note_if_codes(values)
+        return self._numbers(array)
 
     def _try_marks(self, plain: pa.ChunkedArray | None) -> None:
         self.plain, decimal = plain is not None, self.options.decimal
-        if plain is not None and decimal is None and (self.position in self.source.fractions or not self._has(".")):
+        if decimal is None and self.position in self.source.fractions:
+            if plain is None:
+                self._check_typed_commas()
+            decimal = "."
+        elif decimal is None and plain is not None and not self._has("."):
             decimal = "."
         for mark in decimal or ".,":
             values = plain if mark == "." and plain is not None else numbers.parse(self.cells, mark)
             if values is not None and not any(values.equals(other) for other in self.readings.values()):
                 self.readings[mark] = values
+
+    def _check_typed_commas(self) -> None:
+        """Among true numbers, which are spelt with a point, text such as 1,5 or 1,234 has nothing to go by."""
+        has_comma = pc.match_substring(self.cells, ",")
+        typed = self.cells.filter(has_comma)
+        if self._all(typed, numbers.PATTERNS[","]):
+            raise InputError(
+                f"{self._cite(_first(has_comma))} as text, among true numbers."
+                " Set `decimal=,` if its comma is the decimal mark, or `decimal=.` if it groups thousands.",
+                field="decimal",
+            )
 
     def _choose_mark(self, marks: set[str]) -> str:
         if len(self.readings) == 1:
@@ -108,7 +135,10 @@ class ColumnReader:
             self.notes.append(f"{self._cite(row)}, which is read as missing. Set `text={self.name}` to keep it.")
             self.cells = _without(self.cells, [""])
         if self._all(self.cells, numbers.NUMBER):
-            self.notes.append(f"`{self.name}` looks like numbers, but the file has it as text, and so it stays.")
+            self.notes.append(
+                f"`{self.name}` looks like numbers, but the file has it as text, and so it stays: a model takes"
+                " it for labels. If it holds quantities, write them as numbers, or send the table as CSV."
+            )
         return self._labels(self.cells)
 
     def _labels(self, cells: pa.ChunkedArray) -> Column:
@@ -116,26 +146,40 @@ class ColumnReader:
         labels = column.values.dictionary[:COMPARED_LABELS].to_pylist()
         first_spelling: dict[str, str] = {}
         for label in labels:
-            if (first := first_spelling.setdefault("".join(label.casefold().split()), label)) != label:
+            look = "".join(label.translate(INVISIBLE).casefold().split())
+            if (first := first_spelling.setdefault(look, label)) != label:
                 self.notes.append(f"`{self.name}` has both {quoted(first)} and {quoted(label)}, as different labels.")
                 break
         return column
 
-    def _numbers(self, values: pa.ChunkedArray) -> Column:
-        array = values.to_numpy()
+    def _note_if_codes(self, values: pa.ChunkedArray) -> None:
+        """Signs that the numbers are labels, such as sections 1.1 and 1.10, which are now the same."""
+        cells, values = self.cells[:COMPARED_LABELS], values[:COMPARED_LABELS]
+        fix = f"Set `text={self.name}` if it holds labels."
+        if pc.count_distinct(cells).as_py() > pc.count_distinct(values).as_py():
+            spellings: dict[float, str] = {}
+            for cell, value in zip(cells.to_pylist(), values.to_pylist(), strict=True):
+                if value and (first := spellings.setdefault(value, cell)) != cell:
+                    self.notes.append(f"`{self.name}` has {quoted(first)} and {quoted(cell)}, as one number. {fix}")
+                    return
+        if (row := _first(numbers.matches(cells, CODE))) >= 0:
+            self.notes.append(f"{self._cite(row)}, which is read as {values[row].as_py():.15g}. {fix}")
+        elif self.position in self.source.worded:
+            self.notes.append(f"`{self.name}` has numbers stored as text, which are read as numbers. {fix}")
+
+    def _numbers(self, array: Floats) -> Column:
         codes = [float(word.replace(",", ".")) for word in self.options.missing if _is_code(word)]
         absent = np.isnan(array) | np.isin(array, codes)
         if (infinite := np.isinf(array) & ~absent).any():
             self.notes.append(f"{self._cite(int(infinite.argmax()))}, which is read as infinite.")
         return Column("number", pa.array(array, mask=absent if absent.any() else None))
 
-    def _identifiers(self, values: pa.ChunkedArray) -> Column | None:
+    def _identifiers(self, array: Floats) -> Column | None:
         """Whole numbers that would not survive as numbers."""
-        array = values.to_numpy()
-        if (np.floor(array) < array).any():
+        if any((np.floor(part) < part).any() for part in (array[: numbers.PROBE], array)):
             return None
         padded = pc.and_(pc.starts_with(self.cells, "0"), pc.greater(pc.binary_length(self.cells), 1))
-        suspects = pc.or_(padded, pc.greater_equal(pc.abs(values), EXACT_INTEGERS))
+        suspects = pc.or_(padded, pa.array(np.abs(array) >= EXACT_INTEGERS))
         if not pc.any(suspects).as_py() or not numbers.all_match(self.cells, "[-+]?[0-9]+"):
             return None
         row = _first(suspects)
@@ -173,7 +217,7 @@ class ColumnReader:
         if numbers.is_number(cell):
             fault = f"but the column's decimal mark is {mark!r}. Write all its numbers the same way"
         elif self._all(self.cells[row : row + 1], numbers.DECORATED):
-            fault = "which is not a plain number. Write it without signs such as %, $, < or brackets"
+            fault = "which is not a plain number. Write it without signs such as %, $, <, – or brackets"
         elif cell.strip() == self.name:
             fault = "which repeats the header. Remove that row"
         else:

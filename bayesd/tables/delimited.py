@@ -49,7 +49,7 @@ def read_delimited(content: bytes, options: TableOptions) -> Cells:
         columns = _read_irregular(body(), delimiter, len(names))
     if len(names) == 1 and re.search(rb"\S[ \t]*(\r?\n|\r(?!\n)){2,}\S", content):
         notes.append("Empty lines were skipped. In a file of one column, write NA for a missing value.")
-    cells = trim(names, columns, lambda row: next(islice(body(), row, None)).line, "line", notes)
+    cells = trim(names, columns, lambda row: next(islice(body(), row, None)).line, options, "line", notes)
     cells.delimiter = delimiter
     return cells
 

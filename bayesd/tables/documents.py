@@ -14,6 +14,7 @@ from bayesd.language.data import flatten
 from bayesd.schemas.tables import TableOptions
 from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted, spell, strings
+from bayesd.tables.numbers import is_number
 
 NOT_SPACE = re.compile(r"\S")
 
@@ -120,6 +121,8 @@ def _add(cells: Cells, name: str, value: Any, options: TableOptions) -> None:
     cells.shapes[position] = list(shape)
     if kinds == {str}:
         cells.labels.add(position)
+    elif str in kinds and any(isinstance(leaf, str) and is_number(leaf) for leaf in leaves):
+        cells.worded.add(position)
     if float in kinds:
         cells.fractions.add(position)
     if kinds == {float}:

@@ -21,7 +21,7 @@ def _pattern(mark: str) -> str:
 PATTERNS = {mark: _pattern(mark) for mark in OTHER_MARK}
 NUMBER = "(?:" + "|".join(PATTERNS.values()) + ")"
 _SIGN = "[ \u00a0\u202f]?[%$€£¥₹][ \u00a0\u202f]?"
-DECORATED = rf"[-+−]?{_SIGN}{NUMBER}|{NUMBER}(?:{_SIGN}|-)|\((?:{_SIGN})?{NUMBER}\)|[<>≤≥]=? ?{NUMBER}"
+DECORATED = rf"[-+−]?{_SIGN}{NUMBER}|{NUMBER}(?:{_SIGN}|-)|\((?:{_SIGN})?{NUMBER}\)|[<>≤≥–]=? ?{NUMBER}"
 
 
 def is_number(cell: str) -> bool:

@@ -6,17 +6,17 @@ from codecs import BOM_UTF8
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pyarrow as pa
 
 from bayesd.errors import InputError, suggestion
 from bayesd.schemas.tables import Format, TableOptions
 from bayesd.tables import sizes
-from bayesd.tables.cells import Cells, quoted
+from bayesd.tables.cells import INVISIBLE, Cells, quoted
 from bayesd.tables.column_types import ColumnReader
 from bayesd.tables.delimited import read_delimited
 from bayesd.tables.documents import read_json
-from bayesd.tables.table import Column, Table
+from bayesd.tables.table import Table
+from bayesd.tables.totals import check_for_totals
 
 __all__ = ["Table", "read_table"]
 
@@ -34,7 +34,6 @@ UNUSED_OPTIONS = {
 }
 # JSON below a comment or a code fence counts too, so that it is refused as JSON and not misread as CSV.
 JSON_START = re.compile(r'\s*+((//|#|```).*+\s*+)?(\{\s*+["}]|\[\s*+([\[{\]"]|[-\d][\d.]*+\s*+,))')
-TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|mean|average", re.IGNORECASE)
 
 
 def read_table(content: bytes, options: TableOptions | None = None) -> Table:
@@ -57,8 +56,8 @@ def read_table(content: bytes, options: TableOptions | None = None) -> Table:
         sure = dict(zip(names, pool.map(ColumnReader.sure_mark, readers), strict=True))
         marks = {mark for mark in sure.values() if mark}
         columns = dict(zip(names, pool.map(lambda reader: reader.finish(marks), readers), strict=True))
-    if options.last_row is None and kind in ("csv", "xlsx"):
-        _check_last_row(columns, cells)
+    if kind in ("csv", "xlsx"):
+        check_for_totals(list(columns.values()), cells, last_is_vouched_for=options.last_row is not None)
     if commas := [f"`{name}`" for name, mark in sure.items() if mark == ","]:
         cells.notes.append(f"A comma was read as the decimal mark, going by {', '.join(commas[:10])}.")
     notes = cells.notes + [note for reader in readers for note in reader.notes]
@@ -102,7 +101,7 @@ def _decode(content: bytes, encoding: str) -> str:
 
 
 def _tidy(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split()))
+    return unicodedata.normalize("NFC", " ".join(name.translate(INVISIBLE).split()))
 
 
 def _names(cells: Cells) -> list[str]:
@@ -119,18 +118,3 @@ def _names(cells: Cells) -> list[str]:
             " Rename one, or set `header_row` if the names are on another line."
         )
     return names
-
-
-def _check_last_row(columns: dict[str, Column], cells: Cells) -> None:
-    """A row of totals would pass for one more observation."""
-    for kind, labels in columns.values():
-        if kind == "text" and len(labels) > 2 and TOTAL.fullmatch(label := labels[-1].as_py() or ""):
-            arrays = [values.to_numpy(zero_copy_only=False) for kind, values in columns.values() if kind == "number"]
-            totals = [(array[-1], np.nansum(array[:-1]), np.isfinite(array[:-1]).sum() or 1) for array in arrays]
-            if any(np.isclose(last, [total, total / count], rtol=1e-3).any() for last, total, count in totals):
-                place = cells.where(len(labels) - 1)
-                raise InputError(
-                    f"The last row, {quoted(label)} on {place}, sums up the others. Remove it, or set `last_row`"
-                    " to the row above to leave it out, or to its own to keep it.",
-                    field="last_row",
-                )

@@ -3,17 +3,53 @@
 import io
 import re
 import zipfile
+from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.cell import column_index_from_string
 
 from bayesd.errors import InputError, suggestion
 from bayesd.schemas.tables import TableOptions
 from bayesd.tables import sizes
 from bayesd.tables.cells import Cells, quoted, spell, strings
 from bayesd.tables.layout import SAMPLE_ROWS, Row, find_header, trim
+from bayesd.tables.numbers import is_number
 
 ADVICE = "Save the sheet as CSV or Parquet."
+MERGED_RANGE = re.compile(rb"""[<:]mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})""")
+
+
+@dataclass
+class Grid:
+    rows: list[Row] = field(default_factory=list)  # Those that are not empty.
+    fractions: set[int] = field(default_factory=set)  # The columns that hold true fractions.
+    worded: dict[int, int] = field(default_factory=dict)  # By column, the last line with a number stored as text.
+    last_merged: int = 0  # The last line that took a value from a merged cell.
+
+
+class MergedCells:
+    """A sheet shows a merged cell beside all its rows, but stores it in the first alone."""
+
+    def __init__(self, sheet: Any) -> None:
+        self.starting: defaultdict[int, dict[int, int]] = defaultdict(dict)  # First line -> column -> last line.
+        self.open: dict[int, tuple[str, int]] = {}  # Column -> value and last line.
+        with sheet._get_source() as source:  # A streamed sheet does not offer its merged ranges.
+            for letters, first, last in MERGED_RANGE.findall(source.read()):
+                self.starting[int(first)][column_index_from_string(letters.decode()) - 1] = int(last)
+
+    def fill(self, row: Row) -> bool:
+        """Give the next row the values that reach down to it, and say whether there were any."""
+        self.open = {k: (value, last) for k, (value, last) in self.open.items() if last >= row.line}
+        reached = bool(self.open)
+        for k, (value, _) in self.open.items():
+            row.cells.extend([""] * (k + 1 - len(row.cells)))
+            row.cells[k] = value
+        for k, last in self.starting.get(row.line, {}).items():
+            if k < len(row.cells) and row.cells[k]:
+                self.open[k] = row.cells[k], last
+        return reached
 
 
 def read_workbook(content: bytes, options: TableOptions) -> Cells:
@@ -22,13 +58,14 @@ def read_workbook(content: bytes, options: TableOptions) -> Cells:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             size = sum(member.file_size for member in archive.infolist())  # `zipfile` never reads past these sizes.
         sizes.check_unpacked(size, sizes.WORKBOOK_BYTES, ADVICE)
-        rows, fractions = _read_rows(content, options, notes)
+        grid = _read_grid(content, options, notes)
     except InputError:
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged part happens to raise.
         raise InputError(
             f"The file is not an xlsx workbook, or is damaged ({quoted(error)}). Save it as xlsx or CSV, not zipped."
         ) from None
+    rows = grid.rows
     width = max((len(row.cells) for row in rows), default=0)
     sizes.check_cells(len(rows), width, sizes.WORKBOOK_CELLS)
     for row in rows:
@@ -38,28 +75,33 @@ def read_workbook(content: bytes, options: TableOptions) -> Cells:
     if body and (empty := body[-1].line - body[0].line + 1 - len(body)):
         notes.append(f"Empty rows were skipped: {empty:,}.")
     columns = [strings([row.cells[k] for row in body]) for k in range(width)]
-    return trim(header.cells, columns, lambda row: body[row].line, "row", notes, fractions)
+    worded = {k for k, line in grid.worded.items() if line > header.line}
+    if grid.last_merged > header.line:
+        notes.append("A cell that is merged over several rows was read as the value of each.")
+    return trim(header.cells, columns, lambda row: body[row].line, options, "row", notes, grid.fractions, worded)
 
 
-def _read_rows(content: bytes, options: TableOptions, notes: list[str]) -> tuple[list[Row], set[int]]:
-    """The rows that are not empty, and the positions of the columns that hold true fractions."""
+def _read_grid(content: bytes, options: TableOptions, notes: list[str]) -> Grid:
     sheet = _choose_sheet(_open(content, values=True), options.sheet, notes)
-    rows, fractions, valueless, seen, size = [], set(), set(), 0, 0
+    grid, merged, valueless, seen, size = Grid(), MergedCells(sheet), set(), 0, 0
     for line, cells in enumerate(sheet.iter_rows(), 1):
-        seen += len(cells) or 1
+        seen += max(len(cells), max(merged.open, default=0) + 1)
         sizes.check_cells(seen, 1, sizes.WORKBOOK_CELLS)
         if options.last_row and line > options.last_row:
             notes.append(f"What follows row {options.last_row} was skipped.")
             break
         valueless |= {c.coordinate for c in cells if c.value is None and c.data_type == "n" and hasattr(c, "row")}
         if (row := Row(line, [_spell(cell, options.decimal) for cell in cells])).filled:
-            rows.append(row)
-            fractions |= {k for k, cell in enumerate(cells) if isinstance(cell.value, float)}
+            grid.rows.append(row)
+            grid.fractions |= {k for k, cell in enumerate(cells) if isinstance(cell.value, float)}
+            grid.worded |= {k: line for k, c in enumerate(cells) if isinstance(c.value, str) and is_number(c.value)}
+            if merged.fill(row):
+                grid.last_merged = line
             size += sum(map(len, row.cells))  # A long label is stored once, however many cells hold it.
             sizes.check_unpacked(size, sizes.WORKBOOK_BYTES, ADVICE)
     if valueless:
         _check_formulas(_open(content, values=False)[sheet.title], valueless, line)
-    return rows, fractions
+    return grid
 
 
 def _open(content: bytes, values: bool) -> Any:

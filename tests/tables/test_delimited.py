@@ -76,6 +76,12 @@ def test_ways_of_saving_give_the_same_table(text):
         ("sex\nmale\nNA\n", {"sex": ["male", None]}, "text=sex"),
         ("sex\nmale\nMale\n", {"sex": ["male", "Male"]}, "different labels"),
         ("plot\nA\nB\n3\n", {"plot": ["A", "B", "3"]}, "line 4"),
+        ("part\n1.1\n1.10\n", {"part": [1.1, 1.1]}, "'1.1' and '1.10'"),
+        ("code\n2.5\n01.5\n", {"code": [2.5, 1.5]}, "line 3"),
+        ("well\n1E1\n2E3\n", {"well": [10, 2000]}, "text=well"),
+        ("country,y\nNA,1\n", {"country": [np.nan], "y": [1]}, "text=country"),
+        ("\u200bg\nA\nA\u200b\n", {"g": ["A", "A\u200b"]}, "different labels"),
+        ("g,y\na,2\nb,4\n,\nSource: us,\nIn kg,\n", {"g": ["a", "b"], "y": [2, 4]}, "'Source: us'"),
         ("y\n1\n1e999\n", {"y": [1, np.inf]}, "infinite"),
     ],
 )
@@ -99,6 +105,8 @@ def test_decisions_are_noted(text, expected, note):
         ("Doses, 2024 trial\na,b\n1,2\n", ["line 2", "header_row"], {"header_row": 2}, {"a": [1], "b": [2]}),
         ("a,b\n1,2\nSource: us\n", ["Line 3", "last_row=2"], {"last_row": 2}, {"a": [1], "b": [2]}),
         ("g,y\na,1\nb,2\nTotal,3\n", ["line 4", "last_row"], {"last_row": 3}, {"g": ["a", "b"], "y": [1, 2]}),
+        ("g,y\na,1\na,2\na,4\n,7\n", ["line 5", "last_row"], {"last_row": 4}, {"g": ["a"] * 3, "y": [1, 2, 4]}),
+        ("x,y\n1,2\n1,2\n1,2\n3,6\n", ["line 5", "sums"], {"last_row": 5}, {"x": [1, 1, 1, 3], "y": [2, 2, 2, 6]}),
         ("a b\n1  2\n3 4\n", ["Line 2", "delimiter=space"], {"delimiter": "space"}, {"a": [1, 3], "b": [2, 4]}),
     ],
 )
@@ -123,6 +131,10 @@ def test_an_ambiguous_file_is_refused_and_the_named_fix_works(text, words, optio
         ('a,b\n1,x\n2,"y', "line 3.*quotation mark"),
         ("a;b\n1,5;1\n2.5;1\n3,5;1\n", "line 3.*decimal mark"),
         ("a,b\n1,2\na,b\n3,4\n", "line 3.*repeats the header"),
+        ("g,y\na,1\nb,2\nTotal (all),3\n", "line 4.*sums up"),
+        ("g,y\na,1\na,2\na Total,3\nb,4\n", "line 4.*subtotals"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "line 1.*too few.*comma"),
+        ("y\n–5\n–7\n1\n", "line 2.*not a plain number"),
         ("a,b\nkg,m\n1,2\n3,4\n", "line 2.*units"),
         ('a,b\n"two\nlines",1\nx,2\ny,#DIV/0!\n', "line 5.*DIV"),
     ],
@@ -130,6 +142,23 @@ def test_an_ambiguous_file_is_refused_and_the_named_fix_works(text, words, optio
 def test_a_broken_file_names_the_cause(text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g,y\na,1\nb,2\nc,3\nd,6\n",
+        "g,y,z\na,0,0\nb,0,1\nc,1,0\nd,1,1\n",
+        "g,y\na,1\nb,2\nc,3\nd,\n",
+        "g,y\n\na,1\n\nb,2\n\nc,3\n\nd,\n",
+        "x,y\n1,1\n2,2\n3,3\n\n4,\n",
+        "g,y\na,1\nb,2\nProtein total,9\nTotal fat,5\n",
+        "g,y\na,0.000\nb,-0.000\nc,1.5E+03\nd,0.25\n",
+    ],
+)
+def test_ordinary_rows_are_not_taken_for_totals_footnotes_or_codes(text):
+    info = read(text).describe()
+    assert (info.rows, info.notes) == (4, [])
 
 
 def test_types_and_missing_counts():

@@ -106,6 +106,33 @@ def test_workbook_cells_are_read_as_shown():
     assert_read(content, {"id": ["007"], "d": ["2024-01-31"], "x": [0.5], "n": [1500]})
 
 
+@pytest.mark.parametrize("write", [lambda y: as_json({"y": y}), lambda y: as_xlsx(data=[["y"], *zip(y)])])
+def test_true_numbers_do_not_settle_a_typed_comma(write):
+    content = write([1.234, "1,500"])
+    with pytest.raises(InputError, match="'1,500' as text"):
+        read_table(content)
+    assert_read(content, {"y": [1.234, 1.5]}, decimal=",")
+    assert "stored as text" in assert_read(content, {"y": [1.234, 1500]}, decimal=".").notes[0]
+    with pytest.raises(InputError, match="decimal=,"):
+        read_table(write([1.234, "1,5"]))
+
+
+def test_true_numbers_do_not_settle_another_column():
+    with pytest.raises(InputError, match=r"1500 or 1\.5"):
+        read_table(as_xlsx(data=[["x", "y"], [0.5, "1,500"]]))
+    assert_read(as_xlsx(data=[["x", "y"], [0.5, "1,500"], ["1,204.5", 2]]), {"x": [0.5, 1204.5], "y": [1500, 2]})
+
+
+def test_a_merged_cell_is_the_value_of_each_of_its_rows():
+    def merge(sheet):
+        for cells in ("A1:C1", "A3:A4", "C4:C5"):
+            sheet.merge_cells(cells)
+
+    rows = [["Trial"], ["g", "y", "dose"], ["a", 1, 2], [None, 2, 0.5], ["b", 3], [None, 4], [], ["Source: us"]]
+    expected = {"g": ["a", "a", "b", None], "y": [1, 2, 3, 4], "dose": [2, 0.5, 0.5, np.nan]}
+    assert "merged" in " ".join(assert_read(as_xlsx(merge, data=rows), expected).notes)
+
+
 def test_one_of_several_sheets_must_be_chosen():
     content = as_xlsx(one=[["y"], [1]], two=[["y"], [2]])
     with pytest.raises(InputError, match="'one', 'two'"):
