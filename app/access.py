@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.config import ApiConfig, is_loopback
 from app.errors import problem_response
+from app.web import STATIC
 from worker.problems import Code, ProblemError, refusal
 
 OPEN_PATHS = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
@@ -47,7 +48,7 @@ class Access:
                 self.check_site(headers)
                 if scope["path"] == "/metrics":
                     self.check_scraper(headers)
-                elif scope["path"] not in OPEN_PATHS:
+                elif scope["path"] not in OPEN_PATHS and not scope["path"].startswith(f"{STATIC}/"):
                     scope["state"]["owner"] = identify(headers, self.owners) if self.owners else LOCAL_OWNER
             except ProblemError as error:
                 return await problem_response(error.problem)(scope, receive, send)

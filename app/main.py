@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
-from app import errors
+from app import errors, web
 from app.access import Access
 from app.config import ApiConfig
 from app.document import complete_document
@@ -47,10 +47,12 @@ def create_app(config: ApiConfig, jobs: JobClient | None = None) -> FastAPI:
         exception_handlers=errors.HANDLERS,
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
+        docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     for module in (analyses, fits, events, comparisons, batches, datasets, models, operations):
         app.include_router(module.router)
+    web.add_pages(app)
     complete_document(app)
     return app

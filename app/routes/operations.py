@@ -1,20 +1,15 @@
 """Health checks and metrics."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from app import metrics
 from app.document import problems
-from app.schemas import Health
+from bayesd.schemas.resources import Health
 from worker.problems import Code, refusal
 
 router = APIRouter(tags=["operations"], responses=problems(403))
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("docs")
 
 
 @router.get("/healthz")
