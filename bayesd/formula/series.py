@@ -1,6 +1,8 @@
 """`ar()`, `ma()` and `arma()`: residuals that depend on the earlier ones of their series."""
 
+import re
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from bayesd.formula.program import ORDER, Program, Quantity
 from bayesd.language.syntax import Call, Node
 
 MOST_LAGS = 50
+ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
+SORTS_BY_TIME = re.compile(r"[^0]*(0000|0+[^0]*$)")
 SIGNATURES = {"ar": "time gr p cov", "ma": "time gr q cov", "arma": "time gr p q cov"}
 
 Likelihood = Callable[[str, str, str], str]  # From a row, a mean and a factor on sigma to a distribution.
@@ -39,6 +43,8 @@ class Series:
     def _times(self, frame: Frame) -> Floats:
         if self._time is None:
             return np.arange(frame.rows, dtype=np.float64)
+        if (dates := _dates(self._time, frame)) is not None:
+            return dates
         return _ranks(self._time, frame) if is_categorical(self._time, frame) else numbers(self._time, frame)
 
     def _sorted(self, frame: Frame) -> tuple[Integers, Integers]:
@@ -54,7 +60,7 @@ class Series:
 
     def history(self, fitted: Frame, new: Frame) -> Flags:
         """The fitted rows that come before all the new rows of their series."""
-        if self._time is None or is_categorical(self._time, fitted):
+        if self._time is None or (is_categorical(self._time, fitted) and _dates(self._time, fitted) is None):
             return np.zeros(fitted.rows, np.bool_)
         (groups, ours), (others, theirs) = (combinations_in(self._grouping, frame) for frame in (fitted, new))
         starts = np.full(len(others), np.inf)
@@ -90,6 +96,28 @@ class Series:
         return [f"for {t} in 1:length({self.row}) {{", *(f"  {line}" for line in lines), "}"]
 
 
+def _dates(time: Node, frame: Frame) -> Floats | None:
+    """Seconds, if the time is text in the ISO form, which places new rows among the fitted ones too."""
+    if not is_categorical(time, frame):
+        return None
+    factor = categories(time, frame)
+    if factor.ordered or not all(map(ISO_DATE.match, factor.levels)):
+        return None
+    try:
+        moments = [datetime.fromisoformat(level + "-01" * (len(level) == 7)) for level in factor.levels]
+    except ValueError as error:
+        raise InputError(f"`{spell(time)}` holds a date that is not valid: {error}.", field="data") from None
+    return np.array([moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments])[factor.codes]
+
+
 def _ranks(time: Node, frame: Frame) -> Floats:
-    """Text sorts alphabetically, which suits ISO dates, unless its levels were declared."""
-    return categories(time, frame).codes.astype(np.float64)
+    """Of declared levels, or of text that sorts by time: one pattern, with a single number or else the year first."""
+    factor = categories(time, frame)
+    patterns = {re.sub(r"\d", "0", level) for level in factor.levels}
+    if not (factor.ordered or (len(patterns) == 1 and SORTS_BY_TIME.match(patterns.pop()))):
+        raise InputError(
+            f"`{spell(time)}` is text such as `{factor.levels[-1]}`, whose alphabetical order need not be that of time."
+            " Give numbers, dates such as 2024-01-31, or its `levels` in order.",
+            field="data",
+        )
+    return factor.codes.astype(np.float64)

@@ -8,8 +8,8 @@ from bayesd.elements import Layout
 from bayesd.formula.lowering import lower
 from bayesd.formula.spec import Formula
 from bayesd.language.build import build_model
-from bayesd.posterior import Posterior
 from bayesd.prediction.answers import predict
+from bayesd.programs.posterior import ProgramPosterior
 from bayesd.schemas.questions import PredictionRequest
 
 
@@ -27,7 +27,7 @@ def pin(source, values, draws=8):
         array = model.variables[name].array
         arrays[array] = np.broadcast_to(np.reshape(value, (*array.shape, -1)), (*array.shape, count)).astype(float)
     rows = layout.pack(arrays, count).reshape(-1, 2, draws)
-    return Posterior(source, model, Settings(), rows, {"method": "nuts", "seed": 1}, layout)
+    return ProgramPosterior(source, model, Settings(), rows, {"method": "nuts", "seed": 1}, layout)
 
 
 def log_likelihood(posterior):

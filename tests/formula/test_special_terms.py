@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import interpolate, linalg, signal, stats
 
 from bayesd.answers.pointwise import Pointwise, in_loops_of
+from bayesd.errors import InputError
 from bayesd.formula import splines
 from tests.formula.pinned import log_likelihood, lowered, means, pin, priors, rows
 
@@ -130,3 +131,18 @@ def test_later_rows_continue_their_series():
     assert_allclose(means(posterior, later), expected, atol=1e-7)
     assert_allclose(means(posterior, later | {"y": [None, 1.2, None, None]})[0], 0.7)
     assert_allclose(means(posterior, later, options={"autocorrelation": False}), 0.2)
+
+
+@pytest.mark.parametrize("written", ["2024-03-{:02}", "2024-{:02}", "2024-03-01T{:02}:30:00+01:00"])
+def test_dates_continue_a_series_as_numbers_do(written):
+    dated = SERIES | {"t": [written.format(t + 1) for t in SERIES["t"]]}
+    posterior = pin(lowered("y ~ ar(t, g)", dated), {"Intercept": 0.2, "sigma": 1e-9, "ar": 0.5})
+    assert_allclose(means(posterior, {"t": [written.format(6)], "g": ["b"]}), 0.2 + ERRORS[1, -1] / 2, atol=1e-7)
+
+
+@pytest.mark.parametrize("times", [["31/01/2024", "01/02/2024"], ["9", "10"], ["Jan", "Feb"], ["Q4 2023", "Q1 2024"]])
+def test_text_that_does_not_sort_by_time_is_refused(times):
+    with pytest.raises(InputError, match="order need not be that of time"):
+        lowered("y ~ ar(t)", {"t": times, "y": [0.1, 0.5]})
+    assert "ar[1]" in lowered("y ~ ar(t)", {"t": times, "y": [0.1, 0.5]}, levels={"t": times}).code
+    assert "ar[1]" in lowered("y ~ ar(t)", {"t": ["2023Q4", "2024Q1"], "y": [0.1, 0.5]}).code
