@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from bayesd import native
 from bayesd.analysis import summary
@@ -13,13 +14,15 @@ from bayesd.discrete import elimination
 from bayesd.engines import sample
 from bayesd.engines.gibbs import sample as gibbs_sample
 from bayesd.engines.metropolis import sample as metropolis_sample
+from bayesd.errors import InputError
 from bayesd.language.data import Data
 from bayesd.posterior import Posterior
 from bayesd.programs import fitting as programs
 from bayesd.programs.fitting import DEFAULTS
 from bayesd.progress import Monitor, unwatched
-from bayesd.requests import AnyModel, lower, read_model
+from bayesd.requests import AnyModel, lower
 from bayesd.schemas.results import ModelReport
+from bayesd.schemas.validation import validation_fault
 from bayesd.settings import Settings
 from bayesd.sources import Source
 from bayesd.systems import fitting as systems
@@ -29,12 +32,24 @@ from bayesd.systems.system import System
 Written = str | AnyModel | Mapping[str, Any] | Source | System
 
 
+class _Request(BaseModel):
+    model: AnyModel
+
+
+def _read(model: Mapping[str, Any]) -> AnyModel:
+    try:
+        return _Request.model_validate({"model": model}).model
+    except ValidationError as error:
+        fault = validation_fault(error.errors()[0])
+        raise InputError(fault.message, field=fault.field) from None
+
+
 def _lowered(model: Written, data: Data) -> Source | System:
     if isinstance(model, Source | System):
         return model
     if isinstance(model, str):
         return Source(model, data)
-    return lower(read_model(model) if isinstance(model, Mapping) else model, data)
+    return lower(_read(model) if isinstance(model, Mapping) else model, data)
 
 
 def check(model: Written, data: Data = (), settings: Settings = DEFAULTS) -> ModelReport:

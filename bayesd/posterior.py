@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from bayesd import limits
+from bayesd import exports, limits
 from bayesd.analysis.summary import Interval, check_mass
 from bayesd.answers.probability import checked_range, share_of_draws
 from bayesd.arrays import Floats
 from bayesd.elements import Elements, Names
-from bayesd.errors import LimitError
+from bayesd.errors import InputError, LimitError
 from bayesd.progress import Monitor, unwatched
 from bayesd.schemas.assessments import Comparable, Loo, Sensitivity
 from bayesd.schemas.estimates import Mode
@@ -39,6 +43,7 @@ class Posterior(ABC):
     settings: Settings
     values: Floats  # All that is stored, as (rows, chains, draws).
     recipe: dict[str, Any]  # JSON, with the `method`, the `seed` and whether it is `reliable`. It can replay `values`.
+    sampler: Mapping[str, Floats] = MappingProxyType({})  # Statistics of each NUTS transition, as (chains, draws).
 
     @abstractmethod
     def select(self, vars: Sequence[str] | None = None) -> list[Elements]:
@@ -113,6 +118,20 @@ class Posterior(ABC):
         if (exact := self._exact_probability(element, lower, upper)) is not None:
             return Probability(probability=exact, mcse=0.0, exact=True)
         return share_of_draws(self.values_of([element])[0], lower, upper, bool(self.layout.circular([element])[0]))
+
+    def plot(self, kind: str, vars: Sequence[str] | None = None, format: Literal["svg", "png"] = "svg") -> bytes:
+        picture: bytes = import_module("bayesd.plots").plot(self, kind, vars, format)  # Matplotlib is slow to load.
+        return picture
+
+    def save_draws(self, path: str | PathLike[str], vars: Sequence[str] | None = None) -> None:
+        """In the format that the file's name ends with: .csv, .json, .parquet or .nc."""
+        if (format := exports.SUFFIXES.get(Path(path).suffix.lower())) is None:
+            raise InputError(f"The name of a file of draws ends with one of {', '.join(exports.SUFFIXES)}.")
+        pieces = exports.export(self, format, vars)
+        first = next(pieces)  # A refusal must not empty the file.
+        with Path(path).open("wb") as file:
+            file.write(first)
+            file.writelines(pieces)
 
     def first_elements(self) -> tuple[list[Elements], bool]:
         """Those that a fit's report has room for, and whether they are all of the main results."""

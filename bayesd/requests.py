@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from bayesd import templates
-from bayesd.errors import InputError
 from bayesd.formula.spec import Formula
 from bayesd.schemas.averaging import ModelAveraging
 from bayesd.schemas.dcc import DccGarch
@@ -47,17 +46,6 @@ AnyModel = Annotated[
 ]
 SYSTEMS = {"model_averaging": "averaging", "structural_var": "svar", "dcc_garch": "dcc", "ethnobotany": "ethnobotany"}
 KINDS = ("program", "formula", "template", *SYSTEMS)
-_READER: TypeAdapter[AnyModel] = TypeAdapter(AnyModel)
-
-
-def read_model(fields: Mapping[str, Any]) -> AnyModel:
-    """The `model` of a request, from its JSON."""
-    try:
-        return _READER.validate_python(fields)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        field = ".".join(map(str, ["model", *fault["loc"][1:]]))  # Pydantic puts the model's kind first.
-        raise InputError(f"`{field}`: {fault['msg']}.", field=field) from None
 
 
 def lower(model: AnyModel, data: "Data") -> "Source | System":

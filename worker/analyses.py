@@ -1,19 +1,22 @@
 """The jobs that put a question to a finished fit, or compare several."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import msgspec
 import orjson
 from pydantic import BaseModel
 
+from bayesd import exports, plots
 from bayesd.answers import comparison
+from bayesd.exports.files import CHUNK_BYTES
 from bayesd.formula.effects import conditional_effects
 from bayesd.formula.explained import r_squared
 from bayesd.formula.spec import EffectsRequest
 from bayesd.schemas.assessments import Comparable
 from bayesd.schemas.questions import PredictionRequest, QueryRequest, Question
-from worker import exports, specs
+from worker import specs
 from worker.inputs import parse
 from worker.posteriors import parent_posterior
 from worker.problems import Code, refusal
@@ -22,10 +25,21 @@ from worker.run import NoRoom, Run
 Asked = TypeVar("Asked", bound=Question)
 
 
+def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    pending = bytearray()
+    for piece in pieces:
+        pending += piece
+        while len(pending) >= CHUNK_BYTES:
+            yield bytes(pending[:CHUNK_BYTES])
+            del pending[:CHUNK_BYTES]
+    if pending:
+        yield bytes(pending)
+
+
 def download(run: Run, pieces: Iterable[bytes]) -> str:
     """An answer that may be large goes to the cache, and the job's record says only where."""
     try:
-        return msgspec.json.encode(run.cache(run.job.id, run.claim.token, exports.in_chunks(pieces))).decode()
+        return msgspec.json.encode(run.cache(run.job.id, run.claim.token, in_chunks(pieces))).decode()
     except NoRoom:
         raise refusal(Code.UNAVAILABLE, "The store has no room for this download just now.") from None
 
@@ -46,15 +60,21 @@ def summary(run: Run) -> str:
 
 def draws(run: Run) -> str:
     spec = run.spec(specs.DrawsSpec)
-    chosen = parent_posterior(run).draws(spec.vars or None)
-    size, budget = chosen.values.size * exports.BYTES_PER_VALUE, run.config.draws_cache
+    posterior, budget = parent_posterior(run), run.config.draws_cache
+    elements = sum(part.offsets.size for part in posterior.select(spec.vars))
+    size = elements * math.prod(posterior.values.shape[1:]) * exports.BYTES_PER_VALUE[spec.format]
     if size > budget:
         raise refusal(
             Code.LIMIT_EXCEEDED,
-            f"These draws would take about {size:,} bytes as text, and the limit is {budget:,} "
+            f"These draws would take about {size:,} bytes as {spec.format}, and the limit is {budget:,} "
             "(BAYESD_DRAWS_CACHE). Ask for them in parts with `vars`.",
         )
-    return download(run, exports.WRITERS[spec.format](chosen.names, chosen.values))
+    return download(run, exports.export(posterior, spec.format, spec.vars, run.monitor))
+
+
+def plot(run: Run) -> str:
+    spec = run.spec(specs.PlotSpec)
+    return download(run, [plots.plot(parent_posterior(run), spec.plot, spec.vars or None, spec.format, run.monitor)])
 
 
 def probability(run: Run) -> str:
@@ -112,6 +132,7 @@ def compare(run: Run) -> str:
 ANALYSES: dict[str, Callable[[Run], str]] = {
     specs.SummarySpec.kind: summary,
     specs.DrawsSpec.kind: draws,
+    specs.PlotSpec.kind: plot,
     specs.ProbabilitySpec.kind: probability,
     specs.ModeSpec.kind: find_mode,
     specs.MarginalLikelihoodSpec.kind: marginal_likelihood,

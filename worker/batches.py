@@ -9,12 +9,13 @@ from bayesd.batches import Batch, Fitted
 from bayesd.errors import BayesdError, InputError, LimitError
 from bayesd.progress import Progress
 from bayesd.requests import overlay
+from bayesd.schemas.resources import ItemResult
 from worker.config import MIB
 from worker.inputs import Posted, parse
 from worker.problems import Code, library_problem, problem
 from worker.record import BatchItem
 from worker.run import Run
-from worker.specs import MOST_VARIATIONS, ItemResult
+from worker.specs import MOST_VARIATIONS
 
 CHUNK_ITEMS = 250
 CHUNK_BYTES = 4 * MIB  # Of variations, unless there is only one.

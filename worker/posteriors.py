@@ -1,7 +1,6 @@
 """A finished fit's posterior: from this process's memory, from the cache, or replayed from its seed."""
 
 import contextlib
-import math
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -54,9 +53,18 @@ def as_bytes(values: Floats) -> memoryview:
 
 
 def describe(fit_id: str, posterior: "Posterior") -> StoredDraws:
-    raw = as_bytes(posterior.values)
-    blob = Blob(fit_id, xxhash.xxh3_128_hexdigest(raw), math.ceil(len(raw) / CHUNK_BYTES), len(raw))
-    return StoredDraws(blob, posterior.values.shape, posterior.recipe, str(bayesd.ENGINE_VERSION))
+    pieces, checksum = chunks(posterior), xxhash.xxh3_128_hexdigest(as_bytes(posterior.values))
+    blob = Blob(fit_id, checksum, len(pieces), sum(map(len, pieces)))
+    engine = str(bayesd.ENGINE_VERSION)
+    return StoredDraws(blob, posterior.values.shape, posterior.recipe, engine, tuple(posterior.sampler))
+
+
+def chunks(posterior: "Posterior") -> list[memoryview]:
+    """The draws, then the sampler's statistics. Few enough share one chunk, which saves a call to Redis."""
+    parts = [posterior.values, np.array(list(posterior.sampler.values()))]
+    if posterior.values.nbytes < CHUNK_BYTES:
+        parts = [np.concatenate(parts, axis=None)]
+    return [raw[at : at + CHUNK_BYTES] for raw in map(as_bytes, parts) for at in range(0, len(raw), CHUNK_BYTES)]
 
 
 def remember(blob: Blob, posterior: "Posterior", request: Request) -> None:
@@ -69,16 +77,15 @@ def keep(run: Run, blob: Blob, posterior: "Posterior", request: Request) -> None
     """Cache new draws if they fit. Those that do not are replayed when needed."""
     remember(blob, posterior, request)
     if blob.size <= run.config.draws_cache:
-        raw = as_bytes(posterior.values)
         with contextlib.suppress(NoRoom):
-            run.cache(blob.job, blob.tag, (raw[at : at + CHUNK_BYTES] for at in range(0, len(raw), CHUNK_BYTES)))
+            run.cache(blob.job, blob.tag, chunks(posterior))
             run.store.call("use_blob", blob=blob, done=True)
 
 
 def cached_values(run: Run, stored: StoredDraws) -> Floats:
     if stored.engine != str(bayesd.ENGINE_VERSION):
         raise Evicted  # Another version may lay its parameters out differently.
-    values = np.empty(stored.shape)
+    values = np.empty((stored.shape[0] + len(stored.sampler), *stored.shape[1:]))
     raw, filled = as_bytes(values), 0
     for chunk in run.store.chunks(stored.blob):
         raw[filled : filled + len(chunk)] = chunk
@@ -89,6 +96,7 @@ def cached_values(run: Run, stored: StoredDraws) -> Floats:
 
 def replay(run: Run, stored: StoredDraws, request: Request) -> "Posterior":
     posterior = bayesd.fit(*request.arguments, monitor=run.monitor, replay=stored.recipe, idle_cores=run.idle_cores)
+    posterior.sampler = {name: own for name, own in posterior.sampler.items() if name in stored.sampler}
     replayed = describe(stored.blob.job, posterior)
     same = replayed.blob == stored.blob and replayed.engine == stored.engine
     log.info("draws replayed", identical=same)
@@ -108,6 +116,7 @@ def parent_posterior(run: Run) -> "Posterior":
         values = cached_values(run, stored)
     except Evicted:
         return replay(run, stored, request)
-    posterior = bayesd.restore(*request.arguments, values, stored.recipe)
+    posterior = bayesd.restore(*request.arguments, values[: stored.shape[0]], stored.recipe)
+    posterior.sampler = dict(zip(stored.sampler, values[stored.shape[0] :], strict=True))
     remember(stored.blob, posterior, request)
     return posterior

@@ -6,12 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from bayesd.schemas.resources import Status
 from worker.problems import Code, Problem, refusal
 
 FORMAT = 1
 PREFIX = "bayesd:"
 
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Buffer = bytes | memoryview
 
 
@@ -85,6 +85,7 @@ class StoredDraws(msgspec.Struct, frozen=True):
     shape: tuple[int, ...]
     recipe: dict[str, Any]
     engine: str
+    sampler: tuple[str, ...] = ()  # The statistics that follow the draws in the blob, one row each.
 
 
 class Job(msgspec.Struct, frozen=True):

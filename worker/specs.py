@@ -2,15 +2,15 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from bayesd.exports import Format
 from bayesd.formula.spec import EffectsRequest, RSquaredRequest
 from bayesd.requests import AnyModel
 from bayesd.schemas.questions import MOST_EXPRESSIONS, PredictionRequest, QueryRequest
-from bayesd.schemas.results import Diagnostics, MarginalLikelihood, Result, SummaryRow
+from bayesd.schemas.results import MarginalLikelihood
 from bayesd.schemas.tables import TableOptions
 from bayesd.settings import Settings
-from worker.problems import Problem
 
 MOST_VARIATIONS = 100_000
 MOST_COMPARED = 50
@@ -53,18 +53,6 @@ class BatchSpec(ModelSpec):
     )
 
 
-class ItemResult(Result):
-    """One item of a batch. Either `fit` or `error` is null."""
-
-    fit: str | None = Field(default=None, description="Works as any fit's id does. It is fitted again on first use.")
-    summary: list[SummaryRow] = Field(default=[], description="The fit's own rows, then those of `expressions`.")
-    diagnostics: Diagnostics | None = None
-    method: str | None = None
-    details: dict[str, JsonValue] = Field(default={}, description="What is not random, such as a Bayes factor.")
-    notes: list[str] = Field(default=[], description="On the item's data, such as rows that were dropped.")
-    error: Problem | None = None
-
-
 class DatasetSpec(Spec, TableOptions):
     kind = "dataset"
 
@@ -86,7 +74,18 @@ class DrawsSpec(Spec):
     kind = "draws"
 
     vars: Variables = []
-    format: Literal["json", "csv"] = "json"
+    format: Format = "json"
+
+
+class PlotOptions(Strict):
+    vars: Variables = []
+    format: Literal["svg", "png"] = "svg"
+
+
+class PlotSpec(Spec, PlotOptions):
+    kind = "plot"
+
+    plot: str
 
 
 class MarginalLikelihoodSpec(Spec):

@@ -1,26 +1,39 @@
 """Questions put to a finished fit. Each runs on a worker once, and its answer is stored."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from app import orders, schemas, views
 from app.caller import Caller
 from app.document import ANY_CALL, POSTING, json_body, not_yet, problems
-from app.schemas import Draws, DrawsQuery, MarginalLikelihoodQuery, Summary, SummaryQuery, Waiting
+from app.schemas import DrawsQuery, MarginalLikelihoodQuery, SummaryQuery, Waiting
+from bayesd.exports import MEDIA_TYPES
 from bayesd.formula.spec import ConditionalEffects, EffectsRequest, RSquared
 from bayesd.schemas.assessments import Loo, Sensitivity
 from bayesd.schemas.estimates import Mode
 from bayesd.schemas.questions import Answer, PredictionRequest, QueryRequest
+from bayesd.schemas.resources import Draws, Summary
 from bayesd.schemas.results import MarginalLikelihood, Probability
 from worker.record import Blob, Order
+from worker.specs import PlotOptions, PlotSpec
 
-MEDIA_TYPES = {"json": views.JSON, "csv": "text/csv"}
+PICTURES = {"svg": "image/svg+xml", "png": "image/png"}
+INERT = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"  # For an SVG opened as a page.
 
 router = APIRouter(prefix="/v1/fits/{fit_id}", tags=["analyses"], responses=not_yet() | ANY_CALL | problems(404, 429))
+
+
+class PlotQuery(PlotOptions, Waiting):
+    pass
+
+
+def files(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    file = {"schema": {"type": "string", "format": "binary"}}
+    return {200: {"content": {media_type: file for media_type in media_types if media_type != views.JSON}}}
 
 
 async def download(caller: Caller, order: Order, media_type: str = views.JSON) -> Response:
@@ -45,12 +58,27 @@ async def get_summary(request: Request, fit_id: str, query: Annotated[SummaryQue
     return views.result_response(await Caller(request, query.wait).analyse(fit_id, query))
 
 
-@router.get("/draws", response_model=Draws, responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}})
+@router.get("/draws", response_model=Draws, responses=files(*MEDIA_TYPES.values()))
 async def get_draws(request: Request, fit_id: str, query: Annotated[DrawsQuery, Query()]) -> Response:
-    """The posterior draws, streamed. CSV has a row for each draw of each chain."""
+    """The posterior draws, streamed. CSV and Parquet have a row for each draw of each chain; NetCDF opens in ArviZ."""
     caller = Caller(request, query.wait)
     order = orders.analysis_order(fit_id, caller.owner, query, caller.config.analysis_seconds)
     return await download(caller, order, MEDIA_TYPES[query.format])
+
+
+@router.get("/plots/{kind}", response_class=Response, responses=files(*PICTURES.values()))
+async def get_plot(
+    request: Request,
+    fit_id: str,
+    kind: Annotated[str, Path(max_length=64, description="One of the fit's `plots`.", examples=["posterior"])],
+    query: Annotated[PlotQuery, Query()],
+) -> Response:
+    """A picture that a page can embed."""
+    caller, spec = Caller(request, query.wait), PlotSpec(plot=kind, vars=query.vars, format=query.format)
+    order = orders.analysis_order(fit_id, caller.owner, spec, caller.config.analysis_seconds)
+    response = await download(caller, order, PICTURES[query.format])
+    response.headers["Content-Security-Policy"] = INERT
+    return response
 
 
 @router.get("/marginal-likelihood", response_model=MarginalLikelihood)

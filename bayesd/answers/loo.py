@@ -54,14 +54,18 @@ def loo(posterior: "ProgramPosterior", monitor: Monitor = unwatched) -> Loo:
     return pointwise_loo(posterior, monitor)[0]
 
 
+def observation_densities(posterior: "ProgramPosterior") -> tuple[Pointwise, bool]:
+    """With whether each observation's own label was summed out."""
+    posterior.require_likelihood("leave-one-out densities")
+    densities = Pointwise(posterior.model, likelihood(posterior.model))
+    _check(posterior, densities.count)
+    integrated = _without_labels(posterior.model, densities.count)
+    return integrated or densities, integrated is not None
+
+
 def pointwise_loo(posterior: "ProgramPosterior", monitor: Monitor) -> tuple[Loo, Floats]:
     """With each observation's part of the elpd, in the order of the program."""
-    posterior.require_likelihood("leave-one-out densities")
-    model = posterior.model
-    densities = Pointwise(model, likelihood(model))
-    _check(posterior, densities.count)
-    if integrated := _without_labels(model, densities.count):
-        densities = integrated
+    densities, integrated = observation_densities(posterior)
     total = posterior.values.shape[1] * posterior.values.shape[2]
     step = math.ceil(total / MOST_DRAWS)
     draws = len(range(0, total, step))
@@ -73,7 +77,7 @@ def pointwise_loo(posterior: "ProgramPosterior", monitor: Monitor) -> tuple[Loo,
             parts.append(_figures(block[start : start + height]))
         done += len(block)
     figures = Figures(*np.hstack(parts))
-    return _report(posterior, figures, draws, integrated is not None), figures.elpd
+    return _report(posterior, figures, draws, integrated), figures.elpd
 
 
 def _without_labels(model: Model, count: int) -> Pointwise | None:

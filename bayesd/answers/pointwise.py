@@ -42,7 +42,8 @@ class Pointwise:
         inline = Inliner(model.defines, random)
         self._scores = [score.map(lambda expr: simplify(inline(expr))) for score in scores]
         self._rows = [Frame().instances(score.loops, score.when) for score in self._scores]
-        self.count = sum(rows.shape[0] for rows in self._rows)
+        self.counts = [rows.shape[0] for rows in self._rows]
+        self.count = sum(self.counts)
         reads = {array for score in self._scores for array in score.reads}
         defines = needed(reads, inline.defines)
         derived = list(dict.fromkeys(define.array for define in defines if define.array in reads))

@@ -46,7 +46,7 @@ class Chains:
         self.target, self.clock, self.count, self.dimension = target, clock, _padded(count), target.dimension
         self._width = _padded(self.dimension)
         self._vectors = aligned_zeros(self.count, state.VECTORS, self._width)
-        self._matrices = self._draws = np.empty(0)
+        self._matrices = self._draws = self._journal = np.empty(0)
         self.records = np.zeros(self.count, state.CHAIN)
         self.records["random"] = rng.bit_generator.random_raw(self.count).view(np.int64)
         self.records["vectors"] = self._vectors.ctypes.data + self._vectors.strides[0] * np.arange(self.count)
@@ -124,6 +124,12 @@ class Chains:
         machine.export(self._address, count, points, offset)
         return count
 
+    def journal(self, count: int) -> Floats:
+        """What was noted beside the first draws of the last job, as (JOURNAL, chains, draws)."""
+        entries = self._journal[:, :count].transpose(2, 0, 1).copy()
+        entries[: state.TOTALS, :, 1:] -= self._journal[:, : max(count - 1, 0), : state.TOTALS].transpose(2, 0, 1)
+        return entries
+
     def _recorded(self, vector: int) -> Floats:
         return self._draws[:, :, vector, : self.dimension]
 
@@ -144,6 +150,8 @@ class Chains:
     def _run(self, positions: Floats, count: int, vectors: int) -> None:
         self._vectors[:, state.START, : self.dimension] = positions[:, -1]
         self._draws = np.empty((self.count, count, vectors, self._width))
+        self._journal = np.empty((self.count, count, len(state.JOURNAL)))
+        self._set(journal=self._journal.ctypes.data)
         self._set(wanted=count, draws=self._draws.ctypes.data, row_bytes=8 * vectors * self._width)
         machine.begin(self._address)
         while self._job["unfinished"]:

@@ -7,7 +7,7 @@ import numpy as np
 from bayesd.arrays import Floats
 from bayesd.engines import basins, transition
 from bayesd.engines.chains import NEVER, NUTS
-from bayesd.engines.native.state import MAX_DEPTH
+from bayesd.engines.native.state import JOURNAL, MAX_DEPTH
 from bayesd.engines.replay import RUNAWAY, TOO_SOON
 from bayesd.engines.warmup import Warmup
 from bayesd.errors import FitError
@@ -35,10 +35,16 @@ class KeptDraws:
         self.problems: list[str] = []
         self.count = self.divergences = self.restarts = self._wanted = 0
         self._room = np.empty((self.chains.dimension, settings.chains, 0))
+        self._journals: list[Floats] = []
 
     @property
     def points(self) -> Floats:
         return np.ascontiguousarray(self._room[:, :, : self.count])
+
+    @property
+    def journal(self) -> dict[str, Floats]:
+        """Nothing, if the draws were salvaged from warm-up."""
+        return dict(zip(JOURNAL, np.concatenate(self._journals, axis=2), strict=True)) if self._journals else {}
 
     @property
     def notes(self) -> list[str]:
@@ -84,6 +90,7 @@ class KeptDraws:
         if recent.shape[1] < FEWEST_DRAWS:
             raise FitError(TOO_SOON)
         self._room, self.count, self.divergences = recent.transpose(2, 0, 1), recent.shape[1], 0
+        self._journals.clear()
         self.problems.append(f"Time ran out during warm-up, so these draws may be far from the posterior. {advice}")
 
     def _hopeless(self, disagreements: list[float]) -> bool:
@@ -117,7 +124,8 @@ class KeptDraws:
             try:
                 chains.draw(positions, left if left < block + FEWEST_DRAWS else block, warmup.transition, depth, limit)
             finally:
-                self.count += chains.export(self._room, self.count)
+                self.count += (made := chains.export(self._room, self.count))
+                self._journals.append(chains.journal(made)[:, : self.settings.chains])
                 self.divergences += int(chains.records["divergences"][: self.settings.chains].sum())
             diverged = chains.records["divergences"].sum() >= limit
             positions = chains.drawn() if chains.drawn().size else positions
@@ -129,6 +137,7 @@ class KeptDraws:
     def _start_afresh(self) -> None:
         warmup = self.warmup
         self.count = self.divergences = 0
+        self._journals.clear()
         warmup.target_accept = RETRY_ACCEPTS[self.restarts]
         self.restarts += 1
         warmup.steps *= 0.7

@@ -1,5 +1,6 @@
 """Sample a target: warm up, keep draws, start afresh on divergences, and go on until the draws are good enough."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numba
@@ -26,6 +27,7 @@ class Run(NamedTuple):
     notes: list[str]
     gradient_calls: int
     recipe: dict[str, Any]  # All that the seed does not determine: the judge's verdicts, and where time ran out.
+    journal: Mapping[str, Floats] = {}  # Statistics of each transition, as (chains, draws).
 
 
 def sample(
@@ -61,7 +63,7 @@ def sample(
     except OutOfTime:
         kept.salvage()
     recipe = {"verdicts": verdicts, **where_stopped(clock)}
-    return Run(kept.points, kept.divergences, kept.problems, kept.notes, chains.gradient_calls, recipe)
+    return Run(kept.points, kept.divergences, kept.problems, kept.notes, chains.gradient_calls, recipe, kept.journal)
 
 
 def precompile() -> None:

@@ -33,7 +33,8 @@ class _Chains(Continuous):
         if diagnostics.reliable and not convergence.notes and missed_a_mode(job, self.target, run.points):
             diagnostics = convergence.diagnose(statistics, run.divergences, [MISSED_MODE])
         seconds += time.monotonic() - started
-        return Outcome(values, diagnostics, seconds, statistics, run.notes + convergence.notes, run.recipe, self.target)
+        notes = run.notes + convergence.notes
+        return Outcome(values, diagnostics, seconds, statistics, notes, run.recipe, self.target, run.journal)
 
 
 class Nuts(_Chains):

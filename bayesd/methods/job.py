@@ -1,6 +1,6 @@
 """What every method is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -66,6 +66,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     recipe: dict[str, Any] = field(default_factory=dict)  # JSON: all that the seed does not determine.
     compiled: CompiledModel | None = None  # For later checks of the same density.
+    sampler: Mapping[str, Floats] = field(default_factory=dict)  # Statistics of each transition.
 
 
 class Method(Protocol):

@@ -95,6 +95,7 @@ def run(source: Source, job: Job, method: Method, compile_s: float = 0.0) -> Pro
     problems = outcome.diagnostics.problems + _impropriety(job, outcome)
     recipe = {"method": method.name, "engine": outcome.recipe, "seed": job.settings.seed, "reliable": not problems}
     posterior = ProgramPosterior(source, job.model, job.settings, outcome.values, recipe, job.layout)
+    posterior.sampler = outcome.sampler
     first, complete = posterior.first_elements()
     posterior.report = FitReport(
         **_roles(job.model),

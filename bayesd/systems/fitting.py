@@ -54,6 +54,7 @@ def fit(
     }
     rows = [draws.reshape(-1, *draws.shape[-2:]) for draws in fitted.draws.values()]
     posterior = restore(system, settings, np.concatenate(rows, dtype=np.float64), recipe)
+    posterior.sampler = {name: own for name, own in task.sampler.items() if own.shape == posterior.values.shape[1:]}
     first, complete = posterior.first_elements()
     compile_s = min(task.compile_s, seconds)
     posterior.report = FitReport(

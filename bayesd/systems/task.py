@@ -1,12 +1,13 @@
 """One run of a system's fit: its settings, its time, and the shared engines."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from bayesd.arrays import Floats
 from bayesd.language.data import Data
 from bayesd.programs import fitting
 from bayesd.programs.posterior import ProgramPosterior
@@ -27,6 +28,7 @@ class Task:
     idle_cores: Callable[[], int] = lambda: 0
     programs: list[dict[str, Any]] = field(default_factory=list)  # The recipe of each that was sampled.
     compile_s: float = 0.0
+    sampler: Mapping[str, Floats] = field(default_factory=dict)  # Of the last one.
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed or 0, STREAMS, stream])
@@ -38,5 +40,6 @@ class Task:
         replay = self.replay["programs"][len(self.programs)] if self.replay else None
         posterior = fitting.fit(Source(code, data), own, self.monitor, replay, self.idle_cores)
         self.programs.append(posterior.recipe)
+        self.sampler = posterior.sampler
         self.compile_s += posterior.report.compile_s
         return posterior

@@ -5,8 +5,8 @@ import pytest
 
 from bayesd.elements import Layout
 from bayesd.language.build import build_model
-from bayesd.posterior import Posterior
 from bayesd.prediction import predict, query
+from bayesd.programs.posterior import ProgramPosterior
 from bayesd.schemas.questions import PredictionRequest, QueryRequest
 from bayesd.settings import Settings
 from bayesd.sources import Source
@@ -24,7 +24,7 @@ class Fixed:
             value = value if value.ndim > len(array.shape) else value[..., None]
             arrays[array] = np.broadcast_to(value, (*array.shape, draws))
         rows = layout.pack(arrays, draws).reshape(layout.size, 4, draws // 4)
-        self.posterior = Posterior(source, model, Settings(seed=1), rows, {"seed": 1}, layout)
+        self.posterior = ProgramPosterior(source, model, Settings(seed=1), rows, {"seed": 1}, layout)
 
     def predict(self, **request):
         self.answer = predict(self.posterior, PredictionRequest(**request))

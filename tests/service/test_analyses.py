@@ -8,8 +8,9 @@ import math
 import numpy as np
 import pytest
 
+from bayesd.exports import text as exports
 from tests.service.models import coin, request
-from worker import exports
+from worker import analyses
 
 
 def test_summary_and_draws_describe_the_same_derived_quantity(api, shared):
@@ -54,13 +55,14 @@ def test_csv_and_json_hold_the_same_draws_under_any_label(api):
 
 def test_exports_survive_odd_values_names_and_chunk_edges(monkeypatch):
     monkeypatch.setattr(exports, "CHUNK_BYTES", 100)
+    monkeypatch.setattr(analyses, "CHUNK_BYTES", 100)
     names, values = ["=cmd()", "draw"], np.random.default_rng(0).normal(size=(2, 3, 7))
     values[0, 1, :3] = np.nan, np.inf, -np.inf
 
-    as_json = json.loads(b"".join(exports.in_chunks(exports.json_pieces(names, values))), parse_constant=pytest.fail)
+    as_json = json.loads(b"".join(analyses.in_chunks(exports.json_pieces(names, values))), parse_constant=pytest.fail)
     np.testing.assert_array_equal(
         np.array(list(as_json["draws"].values()), float), np.where(np.isfinite(values), values, np.nan)
     )
-    header, *rows = csv.reader(io.StringIO(b"".join(exports.in_chunks(exports.csv_pieces(names, values))).decode()))
+    header, *rows = csv.reader(io.StringIO(b"".join(analyses.in_chunks(exports.csv_pieces(names, values))).decode()))
     assert header == [".chain", ".draw", "'=cmd()", "draw"]
     np.testing.assert_array_equal(np.array(rows, float)[:, 2:].T, values.reshape(2, -1))

@@ -28,7 +28,7 @@ def evict(service, fit_id):
 def test_evicted_draws_are_replayed_exactly(service):
     api = service.api
     fit = api.fit(wide(100))
-    assert len(service.redis.keys(f"bayesd:chunk:{fit['id']}:*")) == 4
+    assert len(service.redis.keys(f"bayesd:chunk:{fit['id']}:*")) == 5  # The last has the sampler's statistics.
     before = api.analysis(fit["id"], "draws", vars="z[100]").content
     assert not service.events("draws replayed", fit_id=fit["id"])
     evict(service, fit["id"])

@@ -45,6 +45,7 @@ def finish_step(job: Job, chain: Chain, log_density: float) -> float:
         kicked = load(momentum + at) + kick * load(force + at)
         store(momentum + at, kicked)
         squares = squares + kicked * kicked
+    chain.steps += 1
     error: float = 0.5 * total(squares) - log_density - chain.energy
     return error
 

@@ -11,6 +11,7 @@ from bayesd.engines.native.state import (
     CHAIN_BYTES,
     CLIMBING,
     END_MOMENTA,
+    ENTRY_BYTES,
     IDLE,
     IN_FLIGHT,
     IN_TREE,
@@ -78,6 +79,7 @@ def begin(address: Address) -> None:
         chain.tip_momentum, chain.other_momentum = vector(job, chain, END_MOMENTA), vector(job, chain, END_MOMENTA + 1)
         copy(chain.tip, vector(job, chain, START), job.size)
         chain.phase, chain.row = STARTING, job.draws + index * job.wanted * job.row_bytes
+        chain.journal, chain.steps = job.journal + index * job.wanted * ENTRY_BYTES, 0
         chain.flights_due = chain.recorded = chain.divergences = chain.trees = chain.leaves = chain.flights = 0
         chain.log_step_sum = chain.accept_sum = chain.flight_accept_sum = chain.log_density_sum = 0.0
 

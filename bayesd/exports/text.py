@@ -2,15 +2,15 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import orjson
 
 from bayesd.arrays import Floats
+from bayesd.exports import BYTES_PER_VALUE
+from bayesd.exports.files import CHUNK_BYTES, counters
 
-CHUNK_BYTES = 2**20
-BYTES_PER_VALUE = 20  # Seventeen digits, a sign, a point and a comma.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -30,11 +30,10 @@ def json_pieces(names: Sequence[str], values: Floats) -> Iterator[bytes]:
 
 
 def csv_header(names: Sequence[str]) -> bytes:
-    counters = [".chain", ".draw"] if {"chain", "draw"} & set(names) else ["chain", "draw"]
     inert = ["'" + name if name.startswith(FORMULA_STARTS) else name for name in names]  # Spreadsheets run these.
     text = io.StringIO()
     # Every name is quoted: a reader that splits at semicolons or tabs must not find a new cell inside a label.
-    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow([*counters, *inert])
+    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow([*counters(names), *inert])
     return text.getvalue().encode()
 
 
@@ -47,22 +46,11 @@ def csv_rows(block: Floats) -> list[bytes]:
 def csv_pieces(names: Sequence[str], values: Floats) -> Iterator[bytes]:
     yield csv_header(names)
     elements, chains, draws = values.shape
-    step = max(1, CHUNK_BYTES // (BYTES_PER_VALUE * max(elements, 1)))
+    step = max(1, CHUNK_BYTES // (BYTES_PER_VALUE["csv"] * max(elements, 1)))
     for chain in range(chains if elements else 0):
         for first in range(0, draws, step):
             rows = csv_rows(values[:, chain, first : first + step].T)
             yield b"".join(b"%d,%d,%s\n" % (chain + 1, draw, row) for draw, row in enumerate(rows, first + 1))
-
-
-def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    pending = bytearray()
-    for piece in pieces:
-        pending += piece
-        while len(pending) >= CHUNK_BYTES:
-            yield bytes(pending[:CHUNK_BYTES])
-            del pending[:CHUNK_BYTES]
-    if pending:
-        yield bytes(pending)
 
 
 WRITERS = {"json": json_pieces, "csv": csv_pieces}
