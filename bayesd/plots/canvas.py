@@ -27,6 +27,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
@@ -41,7 +42,7 @@ BLUE, ORANGE, GREEN, PURPLE, SKY, RED = COLOURS[:6]
 INK, GREY, FAINT = "#222222", "#808080", "#DDDDDD"
 
 PANEL, WIDE = (3.0, 1.9), (7.0, 1.7)  # A panel's width and height in inches, without its labels.
-ROW_HEIGHT = 0.22  # Of a row that `name_ticks` labels.
+ROW_HEIGHT = 0.22  # Of a row that `name_rows` labels.
 LABEL_LENGTH = 40
 BAND_POINTS = 2000  # More than a picture has pixels across.
 
@@ -54,12 +55,13 @@ _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,
-    "axes.titlesize": 10,
+    "axes.titlesize": 9.5,
     "axes.titley": 1.0,  # Placing a title automatically measures every tick.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.limits": (-4, 7),
-    "axes.formatter.offset_threshold": 6,
+    "axes.formatter.offset_threshold": 7,
+    "axes.xmargin": 0.03,
     "lines.linewidth": 1.4,
     "legend.frameon": False,
     "xtick.color": GREY,
@@ -104,6 +106,13 @@ def grid(
     return sheet, panels
 
 
+def grid_of(cells: Sequence[tuple[int, int]], size: tuple[float, float], title: str = "") -> tuple[Figure, list[Axes]]:
+    """As `grid`, with panels only at some (row, column)."""
+    rows, columns = np.max(cells, axis=0) + 1
+    sheet = Sheet(int(rows), int(columns), size, title)
+    return sheet, [sheet.add_subplot(sheet.cells[cell]) for cell in cells]
+
+
 def label(text: object, length: int = LABEL_LENGTH) -> str:
     """A user's text as one printable line. A long one loses its middle, since names often differ at their ends."""
     line = "".join(" " if letter.isspace() else letter if _printable(letter) else "\ufffd" for letter in str(text))
@@ -129,6 +138,25 @@ def name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
     axis.set_ticks(range(len(names)), [label(name) for name in names], **style)
 
 
+def name_rows(panel: Axes, names: Sequence[object]) -> None:
+    """Labels the heights 0, 1, … from the top down. Plain text takes a third of the time of as many ticks."""
+    panel.set(ylim=(len(names) - 0.4, -0.6), yticks=[])
+    panel.spines["left"].set_visible(False)
+    panel.hlines(range(len(names)), 0, 1, FAINT, linewidth=0.5, transform=panel.get_yaxis_transform(), zorder=0)
+    _sheet(panel.figure).write_rows(panel, [label(name) for name in names], "left")
+
+
+def beside_rows(panel: Axes, texts: Sequence[str]) -> None:
+    """A column of figures to the right of named rows."""
+    _sheet(panel.figure).write_rows(panel, texts, "right")
+
+
+def blank(panel: Axes, reason: str) -> None:
+    """For a panel that has nothing to show."""
+    panel.text(0.5, 0.5, reason, transform=panel.transAxes, ha="center", va="center", color=GREY)
+    panel.set_axis_off()
+
+
 def whole_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
@@ -147,6 +175,22 @@ def note_first(figure: Figure, shown: int, total: int, things: str = "elements")
     """Says so if only the first of many things were drawn."""
     if shown < total:
         note(figure, f"Showing the first {shown:,} of {total:,} {things}. Choose others with vars.")
+
+
+def bars(
+    panel: Axes,
+    x: ArrayLike,
+    tops: ArrayLike,
+    width: ArrayLike,
+    bottoms: ArrayLike = 0.0,
+    colour: str = BLUE,
+    alpha: float = 0.6,
+) -> Artist:
+    """Upright bars as one artist, where `panel.bar` would make one for each."""
+    x, top, half, bottom = np.broadcast_arrays(x, tops, np.divide(width, 2), bottoms)
+    corners = np.array([[x - half, bottom], [x - half, top], [x + half, top], [x + half, bottom]])
+    shapes = PolyCollection(list(corners.transpose(2, 0, 1)), facecolors=colour, alpha=alpha, linewidths=0)
+    return panel.add_collection(shapes)
 
 
 def band(panel: Axes, x: ArrayLike, draws: ArrayLike, colour: str = BLUE) -> dict[str, Artist]:
@@ -171,6 +215,6 @@ def quantile_band(
     return entries
 
 
-def _sheet(figure: Figure) -> Sheet:
+def _sheet(figure: object) -> Sheet:
     assert isinstance(figure, Sheet), "Figures come from `grid`."
     return figure

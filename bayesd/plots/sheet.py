@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -17,7 +17,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 # In inches.
 EDGE, GAP, LINE, TICK, KEY_HANDLE = 0.15, 0.22, 0.19, 0.11, 0.65
@@ -32,17 +32,27 @@ class Sheet(Figure):
         self.panel_size, self.title = size, title
         self.keys: list[tuple[str, Artist]] = []
         self.notes: list[str] = []
+        self._row_texts: dict[tuple[Axes, str], float] = {}  # The room that they take on each side of a panel.
+
+    def write_rows(self, panel: Axes, texts: Sequence[str], side: Literal["left", "right"]) -> None:
+        x, align = (-TICK / self.panel_size[0], "right") if side == "left" else (1 + TICK / self.panel_size[0], "left")
+        for row, text in enumerate(texts):
+            panel.text(x, row, text, transform=panel.get_yaxis_transform(), size=TICK_POINTS, ha=align, va="center")
+        self._row_texts[panel, side] = TICK + max(text_width(text, TICK_POINTS) for text in texts)
 
     def arrange(self, warning: str | None, warning_colour: str) -> None:
         """Sets the size and the margins, and writes what surrounds the panels. Call it once, last."""
-        (rows, columns), (width, height) = self.cells.get_geometry(), self.panel_size
+        columns, width = self.cells.ncols, self.panel_size[0]
         self._space(EDGE, EDGE, EDGE, EDGE, GAP, GAP)  # The panels' size decides their ticks.
-        margins = [_margins(panel) for panel in self.axes]
+        margins = [_margins(panel, self._row_texts.get((panel, "left"), 0)) for panel in self.axes]
+        beside = max(self._row_texts.get((panel, "right"), 0) for panel in self.axes)
         left, below, above = (max(side) for side in zip(*margins, strict=True))
         first = max(margin[0] for panel, margin in zip(self.axes, margins, strict=True) if _starts_row(panel))
         inner = [margin[0] for panel, margin in zip(self.axes, margins, strict=True) if not _starts_row(panel)]
-        across = GAP + max(inner, default=left)
-        right = EDGE + GAP + (3 * LINE if any(panel.get_label() == "<colorbar>" for panel in self.axes) else 0)
+        across = GAP + beside + max(inner, default=left)
+        right = (
+            EDGE + max(GAP, beside) + (3 * LINE if any(panel.get_label() == "<colorbar>" for panel in self.axes) else 0)
+        )
         used = EDGE + first + columns * width + (columns - 1) * across + right
         spare = max(NARROWEST - used, text_width(self.title, 12) + 2 * EDGE - used, 0) / 2
         room = used + 2 * spare - 2 * EDGE
@@ -84,7 +94,11 @@ class Sheet(Figure):
 
     def _key(self, columns: int, bottom: float) -> None:
         names, artists = zip(*self.keys, strict=True)
-        self.legend(artists, names, loc="lower center", bbox_to_anchor=(0.5, bottom), ncols=columns, borderaxespad=0)
+        key = self.legend(
+            artists, names, loc="lower center", bbox_to_anchor=(0.5, bottom), ncols=columns, borderaxespad=0
+        )
+        for line in key.get_lines():  # The colour of a hairline is hard to see.
+            line.set(linewidth=max(line.get_linewidth(), 1.2))
 
 
 @lru_cache(4096)
@@ -104,7 +118,7 @@ def _starts_row(panel: Axes) -> bool:
     return cell is None or cell.get_topmost_subplotspec().is_first_col()
 
 
-def _margins(panel: Axes) -> tuple[float, float, float]:
+def _margins(panel: Axes, named: float) -> tuple[float, float, float]:
     """The room that a panel's text needs to its left, below it and above it."""
     title = panel.get_title() or panel.get_title("left")
     above = 0.08 + (LINE * (1 + title.count("\n")) if title else 0)
@@ -118,13 +132,23 @@ def _margins(panel: Axes) -> tuple[float, float, float]:
     # The offsets are the factors, such as 1e-6, that the ticks leave out.
     under = panel.get_xlabel() or panel.xaxis.get_major_formatter().get_offset()
     above = max(above, LINE * bool(panel.yaxis.get_major_formatter().get_offset()))
-    return left + LINE * len(panel.get_ylabel().splitlines()), below + LINE * bool(under), above
+    return named + left + LINE * len(panel.get_ylabel().splitlines()), below + LINE * bool(under), above
 
 
 def _tick_texts(axis: Axis) -> list[str]:
     if axis.get_scale() != "linear":  # Their usual labels are mathtext, which is off.
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
+        axis.set_minor_locator(NullLocator())
     if not axis.get_visible() or not axis.majorTicks[0].label1.get_visible():
         return []
-    return axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
+    locator = axis.get_major_locator()
+    if isinstance(locator, MaxNLocator):  # Ticks are most of the cost of a plot, and long ones would collide.
+        level, box = axis is axis.axes.xaxis, axis.axes.bbox
+        room = (box.width if level else box.height) / axis.axes.figure.dpi
+        longest = max(map(len, axis.get_major_formatter().format_ticks(list(locator()))), default=0)
+        each = max(0.45, 0.085 * longest + 0.15) if level else 0.3
+        locator.set_params(nbins=max(int(room / each), 2))
+    places = axis.get_majorticklocs()
+    if isinstance(locator, MaxNLocator):  # Otherwise they are worked out again each time that they are needed.
+        axis.set_major_locator(FixedLocator(places.tolist()))
+    return axis.get_major_formatter().format_ticks(list(places))
