@@ -37,7 +37,8 @@ export async function call(path, { method, query, body, signal, key = storedKey(
     response = await fetch(address(path, query), { method: method ?? (body ? "POST" : "GET"), headers, body, signal });
   } catch {
     signal?.throwIfAborted();
-    throw new Problem({ code: "unavailable", detail: "The service cannot be reached." });
+    const other = body instanceof Blob ? ", or the file is too large or has changed since it was chosen" : "";
+    throw new Problem({ code: "unavailable", detail: `The service cannot be reached${other}.` });
   }
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("keyneeded"));

@@ -4,15 +4,20 @@ import { banner, bullets, h, hint, notes, section, table } from "./dom.js";
 import { fixed } from "./format.js";
 import { shortId, titleOf } from "./storage.js";
 
-const withError = (value, error, decimals) => fixed(value, decimals) + (value !== null && error ? ` ± ${fixed(error, decimals)}` : "");
+const withError = (value, error, decimals) =>
+  fixed(value, decimals) + (value !== null && error ? ` ± ${fixed(error, decimals)}` : "");
 
 /** A probability that rounds to an end is not shown as certain. */
-const chance = (value) => (value === null || (value >= 0.001 && value <= 0.999) ? fixed(value, 3) : value < 0.5 ? "< 0.001" : "> 0.999");
+const chance = (value) =>
+  value === null || (value >= 0.001 && value <= 0.999) ? fixed(value, 3) : value < 0.5 ? "< 0.001" : "> 0.999";
 
 const flagged = (text, isSound) => (isSound ? text : h("span", { class: "warn" }, `${text} (unreliable)`));
 
 export function comparisonReport({ models, log_bayes_factors: factors, notes: remarks }) {
-  const name = (index) => [`${index + 1}. ${titleOf(models[index].fit)} `, h("code", { class: "hint" }, shortId(models[index].fit))];
+  const name = (index) => [
+    `${index + 1}. ${titleOf(models[index].fit)} `,
+    h("code", { class: "hint" }, shortId(models[index].fit)),
+  ];
   const evidenceIsSound = (model) => model.evidence_reliable || model.log_marginal_likelihood === null;
   const looIsSound = (model) => model.loo_reliable || model.elpd_loo === null;
   const evidence = models.map((model, index) => [
@@ -41,6 +46,9 @@ export function comparisonReport({ models, log_bayes_factors: factors, notes: re
           factors.map((row, index) => [name(index), ...row.map((factor) => fixed(factor, 2))]),
         ),
       ),
-    section("Leave-one-out prediction", table("Prediction", ["Fit", "ELPD", "From the best", "Stacking weight"], prediction)),
+    section(
+      "Leave-one-out prediction",
+      table("Prediction", ["Fit", "ELPD", "From the best", "Stacking weight"], prediction),
+    ),
   ];
 }

@@ -21,7 +21,8 @@ export function fill(element, ...children) {
 
 const isShown = (value) => value !== false && value !== null && value !== undefined;
 
-export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
+export const button = (label, onclick, attributes = {}) =>
+  h("button", { type: "button", onclick, ...attributes }, label);
 
 /** A sentence from the service, with what it puts in backticks set as code. */
 export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
@@ -29,7 +30,12 @@ export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (ind
 export const hint = (text) => h("p", { class: "hint" }, prose(text));
 
 export const bullets = (sentences, attributes = {}) =>
-  sentences.length > 0 && h("ul", attributes, sentences.map((sentence) => h("li", {}, prose(sentence))));
+  sentences.length > 0 &&
+  h(
+    "ul",
+    attributes,
+    sentences.map((sentence) => h("li", {}, prose(sentence))),
+  );
 
 export const notes = (sentences) => bullets(sentences, { class: "notes", "aria-label": "Notes" });
 
@@ -41,17 +47,33 @@ export const failure = (heading, error) => banner("bad", heading, h("p", {}, pro
 
 export const section = (heading, ...children) => h("section", {}, h("h3", {}, heading), children);
 
-export const folded = (label, text) =>
-  h("details", {}, h("summary", {}, label), h("pre", { tabindex: 0 }, text));
+export const folded = (label, text) => h("details", {}, h("summary", {}, label), h("pre", { tabindex: 0 }, text));
 
 export const facts = (pairs) =>
-  h("dl", { class: "facts" }, pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  h(
+    "dl",
+    { class: "facts" },
+    pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 
 /** A table that scrolls within the page. The first cell of each row names it. */
 export function table(label, headings, rows) {
   const row = ([name, ...cells]) =>
-    h("tr", {}, h("th", { scope: "row" }, h("span", {}, name)), cells.map((cell) => h("td", {}, cell)));
-  const head = h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading))));
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, h("span", {}, name)),
+      cells.map((cell) => h("td", {}, cell)),
+    );
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      headings.map((heading) => h("th", { scope: "col" }, heading)),
+    ),
+  );
   return h(
     "div",
     { class: "scroll", tabindex: 0, role: "region", "aria-label": label },

@@ -6,7 +6,11 @@ const TOKEN = /^(?:[\p{L}\p{N}_.]+|.)/u;
 
 export function editor(textarea) {
   const lines = h("div", { class: "lines", "aria-hidden": "true" });
-  const draw = () => fill(lines, textarea.value.split("\n").map((line) => h("div", { class: "line" }, line)));
+  const draw = () =>
+    fill(
+      lines,
+      textarea.value.split("\n").map((line) => h("div", { class: "line" }, line)),
+    );
   textarea.addEventListener("input", draw);
   draw();
   return h("div", { class: "editor" }, h("div", { class: "sheet" }, lines, textarea));

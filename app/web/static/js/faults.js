@@ -14,7 +14,9 @@ export function clearFaults(root) {
 
 /** Marks what faults it can, and moves to the first. Returns whether there was one. */
 export function showFaults(root, faults = []) {
-  const controls = [...root.querySelectorAll(".field:has(.fault) [data-field]")].filter((control) => !control.closest("[hidden]"));
+  const controls = [...root.querySelectorAll(".field:has(.fault) [data-field]")].filter(
+    (control) => !control.closest("[hidden]"),
+  );
   const shown = faults.map((fault) => show(fault, controls)).filter(Boolean);
   shown[0]?.control.focus({ preventScroll: true });
   shown[0]?.spot.scrollIntoView({ block: "nearest" });

@@ -2,26 +2,37 @@
 
 import { h, prose } from "./dom.js";
 import { editor } from "./editor.js";
-import { checked, layOut, objectText, parsed } from "./json.js";
+import { checked, inline, layOut, objectText, parsed } from "./json.js";
 import { alternatives } from "./schema.js";
 
 const PLAIN = { spellcheck: "false", autocapitalize: "off", autocorrect: "off" };
 const lines = (text) => text.split("\n").filter((line) => line.trim());
+const commaSeparated = (text) =>
+  text
+    .split(",")
+    .map((name) => name.trim())
+    .filter(Boolean);
+const meansJson = (text) => /^\s*[[{"]/.test(text) || parsed(text) !== undefined;
 
 // Each style says how typed text becomes JSON text, and how a value becomes typed text.
 const TEXT = { read: (text) => JSON.stringify(text.trim()), write: String };
 const CODE = { read: (text) => JSON.stringify(text), write: String, multiline: true };
 const STRUCTURE = { read: checked, write: layOut, multiline: true };
 const SCALAR = {
-  read: (text, path) => (/^\s*[[{"]/.test(text) || parsed(text) !== undefined ? checked(text, path) : TEXT.read(text)),
-  write: (value) => (typeof value === "string" ? value : JSON.stringify(value)),
+  read: (text, path) => (meansJson(text) ? checked(text, path) : TEXT.read(text)),
+  write: (value) => (typeof value === "string" ? value : inline(value)),
 };
 const NAMES = {
-  read: (text, path) => (text.trim()[0] === "[" ? checked(text, path) : layOut(text.split(",").map((name) => name.trim()).filter(Boolean))),
+  read: (text, path) => (text.trim()[0] === "[" ? checked(text, path) : layOut(commaSeparated(text))),
   write: (names) => (names.some((name) => /^[[\s]|,|\s$/.test(name)) ? layOut(names) : names.join(", ")),
   usage: "Separate them with commas.",
 };
-const LINES = { read: (text) => layOut(lines(text)), write: (items) => items.join("\n"), multiline: true, usage: "One on each line." };
+const LINES = {
+  read: (text) => layOut(lines(text)),
+  write: (items) => items.join("\n"),
+  multiline: true,
+  usage: "One on each line.",
+};
 
 const STYLES = { "model.code": CODE, "model.formula": CODE, "model.formulas": LINES, data: STRUCTURE };
 
@@ -38,11 +49,11 @@ function choicesOf(forms) {
   return choices.every(Boolean) ? choices.flat().filter((choice) => String(choice).trim()) : null;
 }
 
-/** What a blank field shows: its default, or else an example. */
+/** What a blank field shows: its default, if it has one. */
 function placeholderOf(schema, style) {
   const usual = schema.default ?? {};
-  if (typeof usual !== "object" || Object.keys(usual).length) return style.multiline ? JSON.stringify(usual) : style.write(usual);
-  return schema.placeholder ?? "";
+  const isEmpty = typeof usual === "object" && Object.keys(usual).length === 0;
+  return isEmpty ? (schema.placeholder ?? "") : style.write(usual);
 }
 
 /** Sets a control as if it had been typed in, so that whatever depends on it follows. */
@@ -60,19 +71,22 @@ export class Field {
     const placeholder = placeholderOf(schema, style);
     const attributes = { id, "data-field": path, "aria-describedby": `${id}-fault ${id}-hint` };
     if (choices) {
-      const options = choices.filter((choice) => choice !== schema.default).map((choice) => h("option", {}, String(choice)));
+      const options = choices
+        .filter((choice) => choice !== schema.default)
+        .map((choice) => h("option", {}, String(choice)));
       this.control = h("select", attributes, h("option", { value: "" }, placeholder || "automatic"), options);
     } else {
       this.control = h(style.multiline ? "textarea" : "input", { ...attributes, ...PLAIN, placeholder });
     }
     this.path = path;
     this.style = style;
-    const example = style.multiline && schema.examples && `For example, \`${style.write(schema.examples[0]).replace(/\n */g, " ")}\``;
-    const usage = [schema.description, style.usage, style === STRUCTURE && example].filter(Boolean).join(" ");
+    this.isRequired = Boolean(schema.isRequired);
+    const example = style === STRUCTURE && schema.examples && `For example, \`${inline(schema.examples[0])}\``;
+    const usage = [schema.description, style.usage, example].filter(Boolean).join(" ");
     this.element = h(
       "div",
       { class: style.multiline ? "field wide" : "field" },
-      h("label", { for: id }, schema.label ?? path.split(".").pop()),
+      h("label", { for: id }, schema.label ?? h("code", {}, path.split(".").pop())),
       style.multiline ? editor(this.control) : this.control,
       h("div", { id: `${id}-fault`, class: "fault" }),
       h("p", { id: `${id}-hint`, class: "hint" }, prose(usage)),
@@ -100,7 +114,14 @@ export class Fields {
   }
 
   grid(names = [...this.byName.keys()]) {
-    return h("div", { class: "fields" }, names.map((name) => this.byName.get(name).element));
+    const fields = names.map((name) => this.byName.get(name));
+    // Short fields go side by side, so wide ones between them would leave gaps.
+    const isLate = (field) => Boolean(field.style.multiline) && !field.isRequired;
+    return h(
+      "div",
+      { class: "fields" },
+      fields.toSorted((a, b) => isLate(a) - isLate(b)).map(({ element }) => element),
+    );
   }
 
   members() {

@@ -9,7 +9,9 @@ import { shownFit } from "./result.js";
 import { setTitle, shortId, titleOf } from "./storage.js";
 
 const PAGE = 10;
+const FETCHED = 100;
 const POLL_SECONDS = 2;
+const REFUSALS = ["invalid_input", "limit_exceeded"]; // Listed, every slip of the pen would leave a failed fit.
 
 export class FitList {
   #result;
@@ -53,7 +55,10 @@ export class FitList {
     this.#drawn = state;
     this.#selected = new Set([...this.#selected].filter((id) => fits.some((fit) => fit.id === id)));
     const focused = byId("fit-list").contains(document.activeElement) && document.activeElement.id;
-    fill(byId("fit-list"), fits.map((fit) => this.#row(fit)));
+    fill(
+      byId("fit-list"),
+      fits.map((fit) => this.#row(fit)),
+    );
     if (focused) (byId(focused) ?? byId("fits")).focus({ preventScroll: true });
     this.#offerComparison();
   }
@@ -61,7 +66,8 @@ export class FitList {
   #row(fit) {
     const { id } = fit;
     const [title, { tone, label }] = [titleOf(id), verdictOf(fit)];
-    const action = (name, onclick) => button(name, onclick, { id: `${name}-${id}`, class: "quiet", "aria-label": `${name} ${title}` });
+    const action = (name, onclick) =>
+      button(name, onclick, { id: `${name}-${id}`, class: "quiet", "aria-label": `${name} ${title}` });
     const select = ({ target }) => {
       this.#selected[target.checked ? "add" : "delete"](id);
       this.#offerComparison();
@@ -80,8 +86,12 @@ export class FitList {
       h(
         "div",
         {},
-        button(title, () => this.#result.open(id), { id: `open-${id}`, class: "link", "aria-current": String(id === shownFit()) }),
-        h("p", { class: "hint" }, [shortId(id), fit.method, moment(fit.created_at)].filter(Boolean).join(" · ")),
+        button(title, () => this.#result.open(id), {
+          id: `open-${id}`,
+          class: "link",
+          "aria-current": String(id === shownFit()),
+        }),
+        h("p", { class: "hint" }, [!title.endsWith(shortId(id)) && shortId(id), fit.method, moment(fit.created_at)].filter(Boolean).join(" · ")),
       ),
       h(
         "div",
@@ -120,10 +130,10 @@ export class FitList {
 async function newest(count, signal) {
   const fits = [];
   let cursor = "";
-  while (cursor !== null && fits.length < count) {
-    const page = await callJson("v1/fits", { query: { limit: Math.min(count - fits.length, 200), cursor }, signal });
-    fits.push(...page.fits);
+  while (cursor !== null && fits.length <= count) {
+    const page = await callJson("v1/fits", { query: { limit: FETCHED, cursor }, signal });
+    fits.push(...page.fits.filter(({ error }) => !REFUSALS.includes(error?.code)));
     cursor = page.next_cursor;
   }
-  return { fits, more: cursor !== null };
+  return { fits: fits.slice(0, count), more: fits.length > count };
 }

@@ -15,10 +15,10 @@ export function measured(value, spread = value) {
   if (value === null) return NONE;
   if (value === 0 && !spread) return "0";
   const last = spread ? magnitude(spread) - 2 : magnitude(value) - 4;
-  const isTiny = value !== 0 && (last < -6 ? Math.abs(value) < 1e-3 : magnitude(value) < last);
-  if (isTiny && last >= -6) return Number(value.toPrecision(1)).toString();
-  if (isTiny || Math.abs(value) >= 1e9) return value.toExponential(clamp(magnitude(value) - last, 1, 15));
-  return value.toFixed(clamp(-last, 0, 15));
+  const isFarFromOne = Math.abs(value) >= 1e9 || (last < -6 && Math.abs(value) < 1e-3);
+  if (value && isFarFromOne) return value.toExponential(clamp(magnitude(value) - last, 1, 15));
+  const text = value.toFixed(clamp(-last, 0, 15));
+  return value && Number(text) === 0 ? value.toPrecision(1) : text; // Only 0 is shown as 0.
 }
 
 export const seconds = (value) => (value < 1 ? `${Math.max(1, Math.round(1000 * value))} ms` : `${value.toFixed(1)} s`);

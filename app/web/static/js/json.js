@@ -20,7 +20,14 @@ export function layOut(value) {
 }
 
 const isContainer = (value) => typeof value === "object" && value !== null;
-const inline = (value) => (Array.isArray(value) ? `[${value.map(inline).join(", ")}]` : JSON.stringify(value));
+
+export function inline(value) {
+  if (!isContainer(value)) return JSON.stringify(value);
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+  return `{${Object.entries(value)
+    .map(([name, item]) => `${inline(name)}: ${inline(item)}`)
+    .join(", ")}}`;
+}
 
 /** The value, or undefined if the text is not JSON. */
 export function parsed(text) {
@@ -31,15 +38,34 @@ export function parsed(text) {
   }
 }
 
-/** The text if it is JSON. Otherwise a `Problem` in `field`, at the place that the browser names. */
+/** The text if it is JSON. Otherwise a `Problem` at its place in `field`. */
 export function checked(text, field) {
+  const complaint = complaintAbout(text);
+  if (!complaint) return text.trim();
+  const reason = complaint.replace(/^JSON.parse: |( in JSON)? at (position|line) \d.*|(?<='), .* valid JSON$/gs, "");
+  const message = `\`${field}\` is not valid JSON: ${reason}.`;
+  throw new Problem({ detail: message, errors: [{ message, field, ...placeOf(text, complaint), inText: true }] });
+}
+
+function complaintAbout(text) {
   try {
     JSON.parse(text);
-    return text.trim();
+    return "";
   } catch (error) {
-    const [, line, column] = error.message.match(/line (\d+) column (\d+)/)?.map(Number) ?? [];
-    const reason = error.message.replace(/^JSON.parse: |( in JSON)? at (position|line) \d.*/gs, "");
-    const message = `\`${field}\` is not valid JSON: ${reason}.`;
-    throw new Problem({ detail: message, errors: [{ message, field, line, column, inText: true }] });
+    return error.message;
   }
+}
+
+function placeOf(text, complaint) {
+  const named = complaint.match(/line (\d+) column (\d+)\)?( of the JSON data)?$/);
+  if (named) return { line: Number(named[1]), column: Number(named[2]) };
+  // Chromium gives no place for an unexpected token. It ends the shortest beginning of the text that has one.
+  let [good, bad] = [0, text.length + 1];
+  while (bad - good > 1) {
+    const middle = (good + bad) >> 1;
+    if (complaintAbout(text.slice(0, middle)).startsWith("Unexpected token")) bad = middle;
+    else good = middle;
+  }
+  const lines = text.slice(0, good).split("\n");
+  return { line: lines.length, column: [...lines.at(-1)].length + 1 };
 }

@@ -6,7 +6,8 @@ import { sentenceCase } from "./format.js";
 import { objectText } from "./json.js";
 
 const TITLES = { structural_var: "Structural VAR", dcc_garch: "DCC-GARCH" };
-const OFTEN_SET = ["family", "link", "series"];
+const OFTEN_SET = ["family", "link", "series", "shocks"];
+const IN_TITLE = ["code", "formula", "formulas", "family"];
 const WORDING = {
   code: {
     label: "Program",
@@ -22,7 +23,10 @@ const kindTitle = (kind) => TITLES[kind] ?? sentenceCase(kind);
 class SchemaPanel {
   constructor(kind, { properties, required = [] }) {
     const names = Object.keys(properties).filter((name) => name !== "kind");
-    const worded = names.map((name) => [name, { ...properties[name], ...WORDING[name] }]);
+    const worded = names.map((name) => [
+      name,
+      { ...properties[name], ...WORDING[name], isRequired: required.includes(name) },
+    ]);
     const isMain = (name) => required.includes(name) || OFTEN_SET.includes(name);
     const others = names.filter((name) => !isMain(name));
     this.kind = kind;
@@ -44,9 +48,9 @@ class SchemaPanel {
   }
 
   title() {
-    const text = (this.fields.byName.get("code") ?? this.fields.byName.get("formula"))?.control.value;
-    const statements = text?.replace(/#.*/g, "").split("\n").map((line) => line.trim()).filter(Boolean);
-    return statements?.join("; ") || kindTitle(this.kind);
+    const texts = IN_TITLE.map((name) => this.fields.byName.get(name)?.control.value ?? "");
+    const lines = texts.flatMap((text) => text.split("\n").map((line) => line.trim()));
+    return lines.filter((line) => line && !line.startsWith("#")).join("; ") || kindTitle(this.kind);
   }
 }
 
@@ -95,7 +99,10 @@ export class ModelForm {
       this.#panels.set(kind, kind === "template" ? new TemplatePanel(templates) : new SchemaPanel(kind, schema));
       this.#kind.append(h("option", { value: kind }, kindTitle(kind)));
     }
-    fill(byId("model"), [...this.#panels.values()].map(({ element }) => element));
+    fill(
+      byId("model"),
+      [...this.#panels.values()].map(({ element }) => element),
+    );
     this.#kind.addEventListener("input", () => {
       for (const panel of this.#panels.values()) panel.element.hidden = panel !== this.#panel;
     });

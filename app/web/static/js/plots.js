@@ -29,7 +29,8 @@ export function plots({ id, plots: kinds = [] }, closed) {
   function show(names, chosen = kind) {
     [vars, kind] = [names, chosen];
     buttons.forEach((element, index) => element.setAttribute("aria-pressed", kinds[index] === kind));
-    if (kind) latest.run(draw, (error) => fill(figure, banner("warn", "There is no plot", h("p", {}, prose(error.message)))));
+    if (kind)
+      latest.run(draw, (error) => fill(figure, banner("warn", "There is no plot", h("p", {}, prose(error.message)))));
   }
 
   const choice = h("div", { class: "row kinds", role: "group", "aria-label": "Kind of plot" }, buttons);

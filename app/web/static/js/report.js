@@ -56,7 +56,8 @@ export function checkReport(report) {
   ];
 }
 
-const detailsOf = ({ details }) => Object.keys(details).length > 0 && folded("Details", JSON.stringify(details, null, 2));
+const detailsOf = ({ details }) =>
+  Object.keys(details).length > 0 && folded("Details", JSON.stringify(details, null, 2));
 
 function verdict(fit) {
   const { tone, label } = verdictOf(fit);
@@ -79,10 +80,11 @@ function figures({ method, diagnostics, timing, cached }) {
 /** Names between commas, where a comma in brackets belongs to its element: `mu, B[1,2]`. */
 const namesIn = (text) => (text.match(/(?:\[[^\]]*\]|[^,])+/g) ?? []).map((name) => name.trim()).filter(Boolean);
 
-function chooser({ parameters }, choose) {
+function chooser({ summary }, choose) {
+  const some = summary.slice(0, 2).map(({ name }) => name);
   const input = h("input", {
     "aria-label": "Variables",
-    placeholder: `Variables to show, plot and download${parameters.length ? `, such as ${parameters.slice(0, 2).join(", ")}` : ""}`,
+    placeholder: `Variables to show, plot and download${some.length ? `: ${some.join(", ")}` : ""}`,
     spellcheck: "false",
     autocapitalize: "off",
   });
@@ -103,7 +105,10 @@ function summaryOf(fit, closed) {
           return fill(element, summaryTable(fit.summary), !fit.summary_complete && hint(more));
         }
         fill(element, hint("Summarising…"));
-        fill(element, summaryTable((await computeJson(fitPath(fit.id, "/summary"), { query: { vars }, signal })).summary));
+        fill(
+          element,
+          summaryTable((await computeJson(fitPath(fit.id, "/summary"), { query: { vars }, signal })).summary),
+        );
       },
       (error) => fill(element, failure("There is no summary", error)),
     );
@@ -112,7 +117,8 @@ function summaryOf(fit, closed) {
 
 function summaryTable(rows) {
   // Heavy tails inflate the sd, or leave it undefined, so the interval has a say in how many digits matter.
-  const spreadOf = ({ sd, lower, upper }) => Math.min(...[sd, (upper - lower) / 2].filter((width) => width > 0), Infinity);
+  const spreadOf = ({ sd, lower, upper }) =>
+    Math.min(...[sd, (upper - lower) / 2].filter((width) => width > 0), Infinity);
   const located = (name) => (row) => measured(row[name], Number.isFinite(spreadOf(row)) ? spreadOf(row) : 0);
   const columns = [
     ["Mean", "mean", located("mean")],

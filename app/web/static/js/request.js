@@ -31,7 +31,9 @@ export class RequestForm {
     this.#restore();
     this.#form.addEventListener("input", ({ target }) => clearFaults(target.closest(".field") ?? target));
     this.#values.control.addEventListener("input", () => this.#warnOfOverrides());
-    addEventListener("pagehide", () => remember(sessionStorage, "draft", { texts: this.#draft(), example: this.#example }));
+    addEventListener("pagehide", () =>
+      remember(sessionStorage, "draft", { texts: this.#draft(), example: this.#example }),
+    );
     this.#form.inert = false;
   }
 
@@ -39,7 +41,12 @@ export class RequestForm {
   async read() {
     clearFaults(this.#form);
     const dataset = JSON.stringify(await this.#upload.id());
-    return objectText({ model: this.#model.read(), dataset, data: this.#values.read(), settings: this.#settings.read() });
+    return objectText({
+      model: this.#model.read(),
+      dataset,
+      data: this.#values.read(),
+      settings: this.#settings.read(),
+    });
   }
 
   showFaults(faults) {
@@ -75,7 +82,9 @@ export class RequestForm {
   }
 
   #draft() {
-    return this.#controls().filter(({ value }) => value).map(({ id, value }) => [id, value]);
+    return this.#controls()
+      .filter(({ value }) => value)
+      .map(({ id, value }) => [id, value]);
   }
 
   #restore() {

@@ -41,9 +41,14 @@ export class ResultPanel {
   }
 
   open(id) {
-    return this.#run("The fit has no result", null, async (signal) => {
-      await this.#showFit(await callJson(fitPath(id), { query: { wait: 0 }, signal }), signal);
-    }, id);
+    return this.#run(
+      "The fit has no result",
+      null,
+      async (signal) => {
+        await this.#showFit(await callJson(fitPath(id), { query: { wait: 0 }, signal }), signal);
+      },
+      id,
+    );
   }
 
   compare(fits) {
@@ -89,9 +94,14 @@ export class ResultPanel {
   }
 
   #showOutcome(fit, signal) {
-    if (fit.error && fit.status === "failed") throw new Problem(fit.error);
+    if (fit.status === "failed") throw new Problem(fit.error);
     const cancelled = fit.status === "cancelled";
-    this.#show(heading(fit), cancelled ? banner("calm", "Cancelled", h("p", {}, "Fit the same request to start it again.")) : fitReport(fit, signal));
+    this.#show(
+      heading(fit),
+      cancelled
+        ? banner("calm", "Cancelled", h("p", {}, "Fit the same request to start it again."))
+        : fitReport(fit, signal),
+    );
     announce(`The fit has ended: ${verdictOf(fit).label}.`);
   }
 
@@ -119,11 +129,14 @@ const heading = ({ id }) => h("div", {}, h("h2", {}, titleOf(id)), hint(`\`${id}
 function progressBar(fit, cancel) {
   const [phase, bar, trouble] = [h("span"), h("progress", { "aria-label": "Progress" }), h("div")];
   const update = ({ progress }) => {
-    phase.textContent = sentenceCase(progress.phase) + (progress.fraction ? `, ${Math.round(100 * progress.fraction)}%` : "…");
+    phase.textContent =
+      sentenceCase(progress.phase) + (progress.fraction ? `, ${Math.round(100 * progress.fraction)}%` : "…");
     if (progress.fraction) bar.value = progress.fraction;
     else bar.removeAttribute("value");
   };
   update(fit);
-  const stop = button("Cancel", () => cancel().catch((error) => fill(trouble, failure("The fit was not cancelled", error))));
+  const stop = button("Cancel", () =>
+    cancel().catch((error) => fill(trouble, failure("The fit was not cancelled", error))),
+  );
   return { element: h("div", { class: "stack" }, h("div", { class: "spread" }, phase, stop), bar, trouble), update };
 }

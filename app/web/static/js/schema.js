@@ -14,7 +14,9 @@ export async function loadSchemas() {
     const target = name && name !== "JsonValue" ? api.components.schemas[name] : {};
     return Object.fromEntries(Object.entries({ ...target, ...own }).map(([key, value]) => [key, expand(value)]));
   };
-  const { model, settings } = expand(api.paths["/v1/fits"].post.requestBody.content["application/json"].schema).properties;
+  const { model, settings } = expand(
+    api.paths["/v1/fits"].post.requestBody.content["application/json"].schema,
+  ).properties;
   const upload = expand(api.paths["/v1/datasets"].post.parameters).filter(({ name }) => name !== "wait");
   return {
     kinds: Object.fromEntries(model.oneOf.map((kind) => [kind.properties.kind.const, kind])),

@@ -45,7 +45,7 @@ export class Upload {
 
   /** The dataset's id once the file has been read, or undefined if there is no file. */
   async id() {
-    for (let awaited; awaited !== this.#reading; ) await (awaited = this.#reading);
+    for (let awaited; awaited !== this.#reading;) await (awaited = this.#reading);
     if (this.#file && !this.dataset) {
       throw new Problem({ detail: "The data file has not been read. Settle what it asks for, or remove it." });
     }
@@ -64,7 +64,9 @@ export class Upload {
     this.#file = file;
     this.#options.write({});
     byId("file-options").open = false;
-    byId("file-name").textContent = others.length ? `${file.name} (a fit takes one file, so only the first is read)` : file.name;
+    byId("file-name").textContent = others.length
+      ? `${file.name} (a fit takes one file, so only the first is read)`
+      : file.name;
     byId("upload").hidden = false;
     this.#read();
   }
@@ -82,7 +84,9 @@ export class Upload {
         this.#onChange();
       },
       (error) => {
-        this.#report(banner("bad", "The file was not read", h("p", {}, prose(error.message)), this.#remedies(error.message)));
+        this.#report(
+          banner("bad", "The file was not read", h("p", {}, prose(error.message)), this.#remedies(error.message)),
+        );
         showFaults(byId("file-options"), error.faults);
       },
     );
@@ -94,7 +98,9 @@ export class Upload {
 
   /** A button for each `option=value` that the service suggests. */
   #remedies(message) {
-    const offers = new Map([...message.matchAll(/`(\w+)=([^`]+)`/g)].map(([, name, value]) => [`${name}=${value}`, [name, value]]));
+    const offers = new Map(
+      [...message.matchAll(/`(\w+)=([^`]+)`/g)].map(([, name, value]) => [`${name}=${value}`, [name, value]]),
+    );
     const buttons = [...offers]
       .filter(([, [name]]) => this.#options.byName.has(name))
       .map(([label, [name, value]]) => button(["Set ", h("code", {}, label)], () => this.#set(name, value)));
@@ -111,7 +117,12 @@ export class Upload {
 
 function columns({ rows, columns }) {
   const isTable = columns.every(({ shape }) => shape.length === 1 && shape[0] === rows);
-  const cells = ({ name, type, missing, shape }) => [name, type, whole(missing), ...(isTable ? [] : [shape.join(" × ") || "1"])];
+  const cells = ({ name, type, missing, shape }) => [
+    name,
+    type,
+    whole(missing),
+    ...(isTable ? [] : [shape.join(" × ") || "1"]),
+  ];
   return [
     hint(isTable ? `${counted(rows, "row")}, ${counted(columns.length, "column")}` : counted(columns.length, "value")),
     table("Columns", ["Column", "Type", "Missing", ...(isTable ? [] : ["Shape"])], columns.map(cells)),

@@ -27,7 +27,10 @@ export function offerExamples(form, templates, fit) {
   const option = (example) => h("option", { value: all.indexOf(example) }, example.title);
   menu.append(...Object.entries(groups).map(([label, examples]) => h("optgroup", { label }, examples.map(option))));
   menu.addEventListener("change", () => menu.value && load(all[menu.value]));
-  fill(byId("starters"), STARTERS.map((example) => button(example.title, () => load(example) && fit())));
+  fill(
+    byId("starters"),
+    STARTERS.map((example) => button(example.title, () => load(example) && fit())),
+  );
 
   // Once the request is edited it is the user's own, and the same example can be chosen again.
   const disown = ({ isTrusted, target }) => {

@@ -5,7 +5,14 @@ import { columns, repeat } from "./simulator.js";
 function ratings(random) {
   const row = () => {
     const [price, service, decor, noise, parking] = repeat(5, () => random.normal());
-    return { rating: random.normal(6 - 0.5 * price + 0.9 * service + 0.2 * decor, 0.8), price, service, decor, noise, parking };
+    return {
+      rating: random.normal(6 - 0.5 * price + 0.9 * service + 0.2 * decor, 0.8),
+      price,
+      service,
+      decor,
+      noise,
+      parking,
+    };
   };
   return columns(repeat(60, row));
 }
