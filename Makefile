@@ -4,7 +4,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,$(
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: serve test check format openapi dev constraints soak calibrate benchmark-service
+.PHONY: serve test check format openapi docs dev constraints soak calibrate benchmark-service benchmark-upload
 
 serve: .venv/.runtime  ## Options go in ARGS: make serve ARGS="--port 9000"
 	@exec $(BIN)/bayesd serve $(ARGS)
@@ -27,6 +27,9 @@ format: dev
 openapi: .venv/.runtime
 	$(BIN)/bayesd openapi > openapi/openapi.json
 
+docs: .venv/.runtime  ## The generated tables of docs/distributions.md
+	$(BIN)/python -m docs.generate
+
 soak: dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
@@ -35,6 +38,9 @@ calibrate: dev
 
 benchmark-service: dev
 	$(BIN)/python -m benchmarks.service $(ARGS)
+
+benchmark-upload: dev
+	$(BIN)/python -m benchmarks.upload $(ARGS)
 
 dev: .venv/.dev
 

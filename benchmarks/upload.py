@@ -1,6 +1,6 @@
 """How long a large CSV takes from the first byte of its upload to a dataset that a fit can name.
 
-python -m benchmarks.upload      (the goal is under 5 s for 1,000,000 rows of 20 columns)
+make benchmark-upload      (the goal is under 5 s for 1,000,000 rows of 20 columns)
 """
 
 import argparse
