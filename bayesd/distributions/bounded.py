@@ -13,7 +13,7 @@ from bayesd.distributions.requirements import Requirement, positive
 from bayesd.distributions.support import INF, NEG_INF, UNIT_INTERVAL, Support, higher, is_finite, lesser
 from bayesd.distributions.tails import Tails, beta_tails
 from bayesd.errors import InputError
-from bayesd.ir.expr import TRUE, ZERO, Expr
+from bayesd.ir.expr import ONE, TRUE, ZERO, Expr
 from bayesd.ir.functions import lbeta, log, log1p, sqrt, where
 from bayesd.ir.tensor import Tensor
 
@@ -43,6 +43,32 @@ class Beta(Scalar):
 
     def _size_biased(self) -> tuple[Scalar, int]:
         return Beta(a=self.a + 1, b=self.b), 0
+
+
+@declare("inverted_beta")
+class InvertedBeta(Scalar):
+    """The reciprocal of a beta."""
+
+    a: Positive
+    b: Positive
+    support = Support("interval", ONE)
+    excludes_bounds = True
+
+    def _log_density(self, x: Expr) -> Expr:
+        return (self.b - 1) * log1p(-1 / x) - (self.a + 1) * log(x) - lbeta(self.a, self.b)
+
+    def _log_tails(self, x: Expr) -> Tails:
+        return beta_tails(self.a, self.b, 1 / x, (x - 1) / x).mirrored()
+
+    def _sample(self, rng: Generator, batch: Batch) -> Drawn:
+        return 1 / batch.draw(rng, Beta(a=self.a, b=self.b))
+
+    def centre(self) -> Centre:
+        excess = self.b / self.a
+        return 1 + excess, excess * sqrt(1 / self.a + 1 / self.b)
+
+    def expectation(self, *at: Expr) -> Expr:
+        return where(self.a > 1, 1 + self.b / (self.a - 1), INF)
 
 
 class Level(Scalar):

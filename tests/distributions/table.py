@@ -60,6 +60,18 @@ def scaled(density, factor):
     return lambda x: density(x) + log(factor)
 
 
+def noncentral_t(nu, ncp, loc, scale):
+    """By the parabolic cylinder function, since SciPy's own loses its digits in the light tail."""
+
+    def log_density(x):
+        z = (np.asarray(x, dtype=float) - loc) / scale
+        pull = ncp * np.sin(np.arctan(z / np.sqrt(nu)))
+        tilt = np.log(special.pbdv(-nu - 1, -pull)[0] / special.pbdv(-nu - 1, 0)[0]) + pull**2 / 4 - ncp**2 / 2
+        return stats.t(nu, loc, scale).logpdf(x) + tilt
+
+    return log_density
+
+
 NORMAL, GAMMA, POISSON = stats.norm(0.5, 2), stats.gamma(2.5, scale=1 / 1.5), stats.poisson(3.5)
 normal, gamma, poisson = Call("normal", 0.5, 2), Call("gamma", 2.5, 1.5), Call("poisson", 3.5)
 NEG_BINOMIAL, T = stats.nbinom(2.5, 2.5 / 6.5), stats.t(3.5, 0.5, 2)
@@ -77,6 +89,7 @@ SCALARS = [
     ScalarRow(Call("laplace", 0.4, 2), stats.laplace(0.4, 2).logpdf, WIDE, (-inf, 0.4, inf)),
     ScalarRow(Call("gumbel", 0.5, 2), stats.gumbel_r(0.5, 2).logpdf, [1.3, -14, -2, 100, 2000], LINE),
     ScalarRow(Call("skew_normal", 0.5, 2, 3), stats.skewnorm(3, 0.5, 2).logpdf, [1.3, -30, -2, 0.5, 4, 100], LINE),
+    ScalarRow(Call("noncentral_t", 3.5, -2, 0.5, 2), noncentral_t(3.5, -2, 0.5, 2), [*WIDE, -3.5, -1e6], LINE),
     ScalarRow(Call("half_normal", 2), stats.halfnorm(0, 2).logpdf, [1.3, 1e-9, 5, 100], HALF),
     ScalarRow(Call("half_cauchy", 2), stats.halfcauchy(0, 2).logpdf, [1.3, 1e-9, 5, 1e6], HALF),
     ScalarRow(Call("half_student_t", 3.5, 2), scaled(stats.t(3.5, 0, 2).logpdf, 2), [1.3, 1e-9, 5, 1e6], HALF),
@@ -90,6 +103,8 @@ SCALARS = [
     ScalarRow(Call("uniform", -1, 3), stats.uniform(-1, 4).logpdf, [1.3, -0.999, 2.999], (-1, 3)),
     ScalarRow(Call("flat", -1, 3), stats.uniform(-1, 4).logpdf, [1.3, -0.999, 2.999], (-1, 3)),
     ScalarRow(Call("beta", 2.5, 1.5), stats.beta(2.5, 1.5).logpdf, [0.3, 1e-12, 0.9, 0.99999], (0, 1)),
+    ScalarRow(Call("inverted_beta", 2.5, 1.5), stats.betaprime(1.5, 2.5, 1).logpdf, [1.3, 1.001, 5, 1e6], (1, inf)),
+    ScalarRow(Call("mirrored", gamma), lambda x: GAMMA.logpdf(-x), [-1.3, -1e-12, -5, -900], (-inf, 0)),
     ScalarRow(Call("circular_uniform"), stats.uniform(-pi, 2 * pi).logpdf, [1.3, -3.1, 3.1], CIRCLE),
     ScalarRow(Call("von_mises", 2.8, 3), stats.vonmises(3, 2.8).logpdf, [1.3, -3.1, -0.3, 2.8, 3.1], CIRCLE),
     ScalarRow(Call("von_mises", -7, 900), stats.vonmises(900, -7).logpdf, [-0.7, -3.1, -0.8, 0, 2.4, 3.1], CIRCLE),
