@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 import bayesd
 from app.schemas import BatchRequest, FitRequest
+from bayesd.requests import SYSTEMS
 from bayesd.schemas.validation import validation_problem
 from worker.config import MIB
 from worker.problems import Code, Fault, ProblemError, refusal
@@ -57,14 +58,14 @@ def split(body: Body, kind: type[BaseModel]) -> dict[str, msgspec.Raw]:
     return {name: part for name, part in msgspec.structs.asdict(envelope).items() if part}
 
 
-def canonical_data(text: Buffer, field: str = "data") -> Buffer:
+def canonical_data(text: Buffer, field: str = "data", keep_order: bool = False) -> Buffer:
     """Small data are the same whatever their spacing and key order. Large data count as sent, to spare parsing them."""
     if text[:1] not in (b"{", b"["):
         raise invalid("`data` must be an object of scalars and arrays, or a list of rows.", "data")
     if len(text) > SMALL_BYTES:
         return text
     try:
-        return orjson.dumps(orjson.loads(text), option=orjson.OPT_SORT_KEYS)
+        return orjson.dumps(orjson.loads(text), option=0 if keep_order else orjson.OPT_SORT_KEYS)
     except orjson.JSONDecodeError as error:
         raise invalid(f"The data are not valid JSON: {error}.", field) from None
     except orjson.JSONEncodeError:
@@ -85,18 +86,19 @@ def validated(kind: type[Parsed], parts: dict[str, msgspec.Raw]) -> Parsed:
         raise ProblemError(validation_problem(error.errors(include_input=False))) from None
 
 
-def take_variations(parts: dict[str, msgspec.Raw]) -> Buffer:
-    text = memoryview(parts.pop("variations", b""))
+def canonical_variations(text: Buffer, keep_order: bool) -> Buffer:
     if bytes(text[:1]) != b"[":
         raise invalid("`variations` must be a list, with the data that change for each item.", "variations")
-    return canonical_data(text, "variations")
+    return canonical_data(text, "variations", keep_order)
 
 
 def model_order(body: Body, owner: str, spec_type: type[ModelSpec]) -> Order:
     parts = split(body, BatchRequest if spec_type is BatchSpec else FitRequest)
-    data = canonical_data(memoryview(parts.pop("data", b"{}")))
-    variations = take_variations(parts) if spec_type is BatchSpec else b""
+    sent_data, sent_variations = memoryview(parts.pop("data", b"{}")), memoryview(parts.pop("variations", b""))
     spec = validated(spec_type, parts)
+    keep_order = spec.model.kind in SYSTEMS  # They may read columns by position, as those of a structural VAR's `A`.
+    data = canonical_data(sent_data, keep_order=keep_order)
+    variations = canonical_variations(sent_variations, keep_order) if spec_type is BatchSpec else b""
     items = [variations, *spec.expressions] if isinstance(spec, BatchSpec) else []  # The order of rows counts too.
     try:
         content = content_hash(canonical_spec(spec), data, *items)

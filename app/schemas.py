@@ -4,11 +4,6 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from bayesd.schemas.resources import Draws as Draws
-from bayesd.schemas.resources import Health as Health
-from bayesd.schemas.resources import Summary as Summary
-from bayesd.schemas.results import Result
-from bayesd.templates import TemplateDescription
 from worker import specs
 from worker.specs import Strict
 
@@ -84,7 +79,3 @@ class DatasetQuery(specs.DatasetSpec, Waiting):
 class Page(Strict):
     limit: int = Field(default=50, ge=1, le=200)
     cursor: str = Field(default="", pattern="^[0-9]{0,15}$", description="The `next_cursor` of the page before.")
-
-
-class Templates(Result):
-    templates: list[TemplateDescription]

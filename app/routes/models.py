@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from app import views
 from app.caller import Caller, unless_failed
 from app.document import ANY_CALL, FIT_REQUEST_BODY, POSTING, not_yet
-from app.schemas import Templates, Waiting
+from app.schemas import Waiting
+from bayesd.schemas.resources import Templates
 from bayesd.schemas.results import ModelReport
 from bayesd.templates import catalogue
 from worker.specs import CheckSpec

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 from bayesd.schemas.problems import Problem
 from bayesd.schemas.results import Diagnostics, PriorPropriety, Result, SummaryRow
 from bayesd.schemas.tables import TableInfo
+from bayesd.templates import TemplateDescription
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -91,6 +92,10 @@ class PendingDataset(Pending):
 
 class Dataset(TableInfo):
     id: str = Field(description="A hash of the file, the options and the owner.")
+
+
+class Templates(Result):
+    templates: list[TemplateDescription]
 
 
 class FitList(Result):

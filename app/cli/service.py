@@ -1,27 +1,20 @@
-"""The `bayesd` command. Each subcommand imports only what it runs, so that it starts quickly."""
+"""The commands that run the service."""
 
+import functools
 import os
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import orjson
 import typer
-from pydantic import SecretStr, ValidationError
-from redis import RedisError
 
-from app.config import ApiConfig
-from worker.config import StartupError
-from worker.logs import configure_logging
+if TYPE_CHECKING:
+    from app.config import ApiConfig
 
-cli = typer.Typer(
-    help="Bayesian posterior computation as a web service. Further settings are BAYESD_* environment variables.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-)
+commands = typer.Typer()
 
 Host = Annotated[str | None, typer.Option(help="Any but loopback needs BAYESD_API_KEYS.", show_default="127.0.0.1")]
 Port = Annotated[int | None, typer.Option(help="0 takes any free port.", show_default="8000")]
@@ -29,7 +22,26 @@ Workers = Annotated[int | None, typer.Option(help="How many long jobs may run at
 DataDir = Annotated[Path | None, typer.Option(help="Where fits are kept.", show_default="the user's data folder")]
 
 
-def load_config(**options: Any) -> ApiConfig:
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(function)
+    def run(**options: Any) -> None:
+        from worker.config import StartupError
+
+        try:
+            function(**options)
+        except StartupError as error:
+            sys.exit(f"bayesd: {error}")
+
+    return commands.command(epilog="Further settings are BAYESD_* environment variables.")(run)
+
+
+def load_config(**options: Any) -> "ApiConfig":
+    from pydantic import ValidationError
+
+    from app.config import ApiConfig
+    from worker.config import StartupError
+    from worker.logs import configure_logging
+
     try:
         config = ApiConfig(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:  # Its own text would quote the values, which may be secrets.
@@ -39,7 +51,9 @@ def load_config(**options: Any) -> ApiConfig:
     return config
 
 
-def listen(config: ApiConfig) -> socket.socket:
+def listen(config: "ApiConfig") -> socket.socket:
+    from worker.config import StartupError
+
     config.require_keys_off_loopback()
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     try:
@@ -53,9 +67,11 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-@cli.command()
+@command
 def serve(host: Host = None, port: Port = None, workers: Workers = None, data_dir: DataDir = None) -> None:
     """Run everything: the API, workers and, unless BAYESD_REDIS_URL names one, a private Redis."""
+    from pydantic import SecretStr
+
     from worker.node import Node
     from worker.processes import Child, Supervisor, python_module
     from worker.redis_server import private_redis
@@ -75,7 +91,7 @@ def serve(host: Host = None, port: Port = None, workers: Workers = None, data_di
         Supervisor(services, storage, config.drain_seconds).run(url=url_of(listener))
 
 
-@cli.command()
+@command
 def api(
     host: Host = None, port: Port = None, descriptor: Annotated[int | None, typer.Option(hidden=True)] = None
 ) -> None:
@@ -92,7 +108,7 @@ def api(
     run_server(config, listener, url_of(listener))
 
 
-@cli.command()
+@command
 def worker(workers: Workers = None) -> None:
     """Run workers against BAYESD_REDIS_URL."""
     from worker.node import Node
@@ -102,10 +118,13 @@ def worker(workers: Workers = None) -> None:
     Supervisor([Node(config)], [], config.drain_seconds).run()
 
 
-@cli.command()
+@command
 def ready() -> None:
     """Exit with 0 if a worker on this machine is warm and takes work: a container's health check."""
+    from redis import RedisError
+
     from worker.census import read_census
+    from worker.config import StartupError
     from worker.node import host_of
     from worker.store import Store
 
@@ -117,17 +136,13 @@ def ready() -> None:
         raise StartupError("No worker on this machine is ready.")
 
 
-@cli.command()
+@command
 def openapi() -> None:
     """Print the OpenAPI document."""
+    import orjson
+
+    from app.config import ApiConfig
     from app.main import create_app
 
     document = create_app(ApiConfig()).openapi()
     typer.echo(orjson.dumps(document, option=orjson.OPT_INDENT_2))
-
-
-def main() -> None:
-    try:
-        cli(prog_name="bayesd")
-    except StartupError as error:
-        sys.exit(f"bayesd: {error}")
