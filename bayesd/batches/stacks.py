@@ -13,12 +13,12 @@ import numpy as np
 from bayesd.analysis.summary import COLUMNS
 from bayesd.arrays import Floats
 from bayesd.batches.looping import START, over_items
-from bayesd.batches.splitting import split
 from bayesd.elements import Layout
 from bayesd.errors import BayesdError
 from bayesd.exact.conjugate import Conjugate
 from bayesd.exact.solution import NotExact
 from bayesd.exact.solve import solve
+from bayesd.exact.splitting import split
 from bayesd.language import syntax
 from bayesd.language.build import Builder
 from bayesd.language.data import Data, columns

@@ -30,7 +30,10 @@ Step = Write | Recurrence[Write]
 class Forward:
     """Statements that compute `outputs` from arrays that none of them writes."""
 
-    def __init__(self, writes: Sequence[Write], outputs: Sequence[Array], inputs: Sequence[Array] = ()) -> None:
+    def __init__(
+        self, writes: Sequence[Write], outputs: Sequence[Array], inputs: Sequence[Array] = (), heavy: bool = False
+    ) -> None:
+        """`heavy` says that many calls will follow, which repay compiling even where one would not."""
         writes = needed(outputs, writes)
         self._steps = schedule(writes)
         self._outputs, self._written = outputs, {write.array for write in writes}
@@ -40,12 +43,13 @@ class Forward:
         self._defines = [write for write in writes if isinstance(write, Define)]
         self._work = sum(define.iterations * define.value.size for define in self._defines)
         self._compilable = len(self._defines) == len(writes)
+        self._heavy = heavy
         self._recurrent = _serial_steps(self._steps) > SERIAL_STEPS_FOR_NUMPY
 
     @cached_property
     def _kernel(self) -> Kernel:
         steps, _ = hoist(schedule([define.map(without_checks) for define in self._defines]), [])
-        kernel = Kernel(forward_program(steps, self.inputs, self._outputs), brief=True)
+        kernel = Kernel(forward_program(steps, self.inputs, self._outputs), brief=not self._heavy)
         for array in self._outputs:
             kernel[array][:] = np.nan
         return kernel
@@ -85,7 +89,7 @@ class Forward:
         wanted = list(zip(self._outputs, offsets, strict=True))
         results = [np.empty((array.size if isinstance(at, slice) else at.size, draws)) for array, at in wanted]
         native = self._compilable and (
-            self._recurrent or (self._work * draws > WORK_FOR_NUMPY and draws > NATIVE_DRAWS)
+            self._heavy or self._recurrent or (self._work * draws > WORK_FOR_NUMPY and draws > NATIVE_DRAWS)
         )
         chunk = max(VALUES_AT_ONCE // self._size, 1)
         chunk = min(-(-chunk // LANES) * LANES, NATIVE_DRAWS) if native else chunk

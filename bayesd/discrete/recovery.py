@@ -6,13 +6,9 @@ import numpy as np
 
 from bayesd.arrays import LANES, Floats
 from bayesd.compiler.forward import Forward
-from bayesd.compiler.gradient import forward_program
-from bayesd.compiler.hoisting import hoist
-from bayesd.compiler.kernel import Kernel
 from bayesd.discrete.elimination import Elimination
 from bayesd.ir.expr import Array
-from bayesd.ir.schedule import schedule
-from bayesd.ir.statements import Define, needed
+from bayesd.ir.statements import needed
 from bayesd.language.model import Model
 from bayesd.rewrite.rules import simplify
 
@@ -31,28 +27,9 @@ def recover(
     outputs, work = list(dict.fromkeys(define.array for define in new)), sum(e.potentials.work for e in eliminations)
     defines = needed(outputs, [define for define in model.defines if define.array not in outputs] + new)
     inputs = [array for array in variables if any(array in define.reads for define in defines)]
-    tables = (_Compiled if work * draws > WORTH_COMPILING else Forward)(defines, outputs, inputs)
+    tables = Forward([define.map(simplify) for define in defines], outputs, inputs, work * draws > WORTH_COMPILING)
     step = max(TERMS_AT_ONCE // work // LANES, 1) * LANES
     for start in range(0, draws, step):
         part = slice(start, min(start + step, draws))
         found = tables({array: variables[array][..., part] for array in inputs}, part.stop - start)
         yield part, {array: values for e in eliminations for array, values in e.draw(found, rng).items()}
-
-
-class _Compiled:
-    """A `Forward` that runs natively even where there is no recurrence."""
-
-    def __init__(self, defines: Sequence[Define], outputs: Sequence[Array], inputs: Sequence[Array]) -> None:
-        steps, _ = hoist(schedule([define.map(simplify) for define in defines]), [])
-        self._kernel, self._outputs = Kernel(forward_program(steps, inputs, outputs)), outputs
-
-    def __call__(self, given: Mapping[Array, Floats], draws: int) -> dict[Array, Floats]:
-        found = {array: np.empty((array.size, draws)) for array in self._outputs}
-        for start in range(0, draws, LANES):
-            lanes, count = slice(start, start + LANES), min(LANES, draws - start)
-            for array, values in given.items():
-                self._kernel[array][:, :count] = values[..., lanes].reshape(array.size, count)
-            self._kernel()
-            for array, values in found.items():
-                values[:, lanes] = self._kernel[array][:, :count]
-        return {array: values.reshape(*array.shape, draws) for array, values in found.items()}

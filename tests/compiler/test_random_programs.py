@@ -82,67 +82,46 @@ def test_coupled_recurrences(first, second, likelihood):
     assert_compiled_right(compile_target(f"{PRIORS}{loop}; p[1] = a; q[1] = s", table(24)))
 
 
+LINEAR = ["x[t]", "X[t, 2]", "1", "-2", "0.5", "t / N", "(g[t] == 2)"]
+EFFECTS = ["a", "b[1]", "b[g[t]]", "u[g[t]]", "v[h[t]]", "w[g[t], h[t]]", "z[t]", "z[N + 1 - t]", "s * b[3]"]
+HIERARCHIES = [
+    "v[1:4] ~ normal(0, 1)", "v[1:4] ~ normal(a, s)", "v[1:4] ~ student_t(4, a + b[1], s)", "v[1:4] ~ lognormal(a, s)",
+    "r[1:4] ~ normal(0, 1); v = a + s * r", "v[1] = 0; v[2:4] ~ normal(u, s)",
+    "v[1:4] ~ multi_normal(rep(a, 4), identity(4) * s + 0.3)",
+]  # fmt: skip
+SERIES = [
+    "z[1:N] ~ normal(0, s)", "z[1] ~ normal(0, 1); for t in 2:N { z[t] ~ normal(z[t-1], s) }",
+    "z[1] ~ normal(0, 1); z[2:N] ~ normal(a + tanh(b[2]) * z[1:N-1], s)", "e[1:N] ~ normal(0, s); z = cumsum(e) / 4",
+    "z[1:2] ~ normal(0, 1); for t in 3:N { z[t] ~ normal(0.5 * z[t-1] - 0.2 * z[t-2], s) }",
+    "z[1:3] = a; for t in 4:N { z[t] = 0.3 * z[t-3] - 0.2 * z[t-2] + b[2] * x[t-1] }",
+    "z[N] = s; for t in 1:N-1 { z[N-t] = 0.5 * z[N-t+1] + a * x[t] }",
+    "m[1, 1:2] = [a, s]; for t in 2:N { for k in 1:2 { m[t, k] = 0.4 * m[t-1, 3-k] + b[k] * x[t] } }; z = m[:, 2]",
+]  # fmt: skip
+PREDICTED = [
+    "y[t] ~ normal({}, s)", "y[t] ~ normal({}, 1 + g[t])", "y[t] ~ normal({}, s * h[t])", "y[t] ~ student_t(5, {}, s)",
+    "hit[t] ~ bernoulli(inv_logit({}))", "g[t] ~ poisson(exp(({}) / 9))", "g[t] ~ lognormal({}, s)",
+    "g[t] ~ binomial(5, inv_logit({}))", "log_likelihood += {}", "log_likelihood += x[t] * ({}) - s^2",
+]  # fmt: skip
+TERMS = st.lists(st.tuples(st.sampled_from(LINEAR), st.sampled_from(EFFECTS)).map(" * ".join), min_size=1, max_size=4)
+
+
+@settings(QUICK, max_examples=40)
+@given(*map(st.sampled_from, (PREDICTED, HIERARCHIES, SERIES, [5, 33, 130])), TERMS)
+def test_linear_predictors_of_effects_and_series(likelihood, hierarchy, series, rows, terms):
+    """These reach merged rows, sufficient statistics, guides and lags, which curved expressions seldom do."""
+    body = likelihood.format(" + ".join(terms))
+    code = f"{PRIORS}{hierarchy}; {series}; w[1:3, 1:4] ~ normal(0, s); for t in 1:N {{ {body} }}"
+    code += "; o ~ normal(v[2] + z[4] + w[1, 1], 3)"  # So that none of them is a mere prediction.
+    assert_compiled_right(compile_target(code, table(rows) | {"h": 1 + np.arange(rows) % 4, "o": 0.4}))
+
+
 TOKENS = [
-    *[
-        "y",
-        "x",
-        "g",
-        "X",
-        "a",
-        "b",
-        "t",
-        "N",
-        "w",
-        "~",
-        "=",
-        "+=",
-        "(",
-        ")",
-        "[",
-        "]",
-        "{",
-        "}",
-        ",",
-        ":",
-        ";",
-        "+",
-        "-",
-        "*",
-        "/",
-        "^",
-        "@",
-        "==",
-        "<",
-        "for",
-        "in",
-        "and",
-        "not",
-        "0",
-        "1",
-        "2",
-        "2.5",
-        "1e308",
-        "inf",
-        '"u"',
-    ],
-    *[
-        "normal",
-        "gamma",
-        "dirichlet",
-        "multi_normal",
-        "truncated",
-        "mixture",
-        "ordered",
-        "lkj",
-        "sum",
-        "where",
-        "levels",
-        "rep",
-        "cholesky",
-        "concat",
-    ],
-    *["log_likelihood", "log_density", "lower=", "identity", "cumsum", "softmax", "diag", "length"],
-]
+    "y", "x", "g", "X", "a", "b", "t", "N", "w", "~", "=", "+=", "(", ")", "[", "]", "{", "}", ",", ":", ";", "+", "-",
+    "*", "/", "^", "@", "==", "<", "for", "in", "and", "not", "0", "1", "2", "2.5", "1e308", "inf", '"u"',
+    "normal", "gamma", "dirichlet", "multi_normal", "truncated", "mixture", "ordered", "lkj", "sum", "where", "levels",
+    "rep", "cholesky", "concat", "log_likelihood", "log_density", "lower=", "identity", "cumsum", "softmax", "diag",
+    "length",
+]  # fmt: skip
 SOUND = [
     "y ~ normal ( a + X @ b , 1 ) ; a ~ normal ( 0 , 1 ) ; b [ 1 : 6 ] ~ normal ( 0 , 1 )",
     "for t in 2 : N { w [ t ] = a * w [ t - 1 ] ; y [ t ] ~ normal ( w [ t ] , 1 ) } w [ 1 ] = 0 ; a ~ gamma ( 2 , 2 )",
