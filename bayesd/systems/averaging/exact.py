@@ -60,6 +60,7 @@ def enumerate_models(space: Space, top_models: int, task: Task) -> Found:
         size_posterior=weights.sizes / weights.sizes.sum(),
         best=Models(models.included(weights.best_numbers), weights.best_weights),
         total=Estimate(log_total, 0.0, True, [], "exact"),
+        details={"models": weights.allowed},
         state={
             "exclusion": exclusion.tolist(),
             "covariance": covariance.tolist(),

@@ -48,6 +48,7 @@ def details(space: Space, found: Found, sizes: SizePrior, top_models: int) -> di
             {"name": name} | {key: defined(figures[j]) for key, figures in given_inclusion.items()}
             for j, name in enumerate(design.names)
         ],
+        **found.details,
     }
 
 

@@ -136,11 +136,9 @@ def sample_models(space: Space, top_models: int, task: Task) -> Found:
         size_posterior=np.bincount(sizes, minlength=space.design.count + 1) / sizes.size,
         best=chains.best(),
         total=estimate_total(space, run.trace, task.rng(3), task.monitor),
+        details={"steps": chains.steps, "thinning": run.thin, "acceptance": chains.acceptance},
         state={"stop_at": chains.clock.rounds if chains.clock.expired else None},
-        notes=[
-            f"MC³ took {chains.steps:,} steps over models and accepted {chains.acceptance:.1%} of them. One in"
-            f" {run.thin:,} of its last run was kept."
-        ],
+        notes=[f"The models were sampled by MC³, keeping one step in {run.thin:,}."],
     )
 
 

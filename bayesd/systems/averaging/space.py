@@ -62,6 +62,7 @@ class Found:
     size_posterior: Floats
     best: Models
     total: Estimate  # The log of the sum of all the models' weights.
+    details: dict[str, Any]  # Of the search itself.
     state: dict[str, Any]
     notes: list[str]
     size_prior: SizePrior | None = None  # If the search counted the allowed models itself.

@@ -27,18 +27,19 @@ ROUGH = "The draws cover too little of the models to trust the estimate or its e
 
 
 def estimate_total(space: Space, trace: Trace, rng: np.random.Generator, monitor: Monitor) -> Estimate:
-    half, count = trace.included.shape[1] // 2, space.design.count
+    half, count, free = trace.included.shape[1] // 2, space.design.count, space.prior.free
     early, late = trace.included[:, :half].reshape(-1, count), trace.included[:, half:].reshape(-1, count)
     chances = (early.sum(axis=0) + 0.5) / (len(early) + 1)
     proposed = np.where(
         rng.random((len(late), 1)) < 0.5, rng.choice(early, len(late)), rng.random((len(late), count)) < chances
     )
+    proposed[:, space.prior.always] = True
     everything = np.vstack([early, late, proposed])
     visits = np.empty(len(everything))
     for rows in distinct_rows(everything)[1]:
         visits[rows] = np.count_nonzero(rows < len(early))
     with np.errstate(divide="ignore"):
-        independent = everything @ logit(chances) + np.log1p(-chances).sum()
+        independent = everything[:, free] @ logit(chances[free]) + np.log1p(-chances[free]).sum()
         log_proposal = np.logaddexp(np.log(visits / len(early)), independent) - math.log(2)
     at_late, at_proposed = log_proposal[len(early) :].reshape(2, -1)
     ratios = trace.log_weight[:, half:] - at_late.reshape(len(trace.log_weight), -1)
@@ -47,7 +48,8 @@ def estimate_total(space: Space, trace: Trace, rng: np.random.Generator, monitor
     if solution is None:
         return Estimate(None, None, False, ["There are too few draws to estimate the marginal likelihood."])
     doubts = [ROUGH] if solution.error > LARGEST_ERROR or effective < FEWEST_EFFECTIVE_DRAWS else []
-    return Estimate(solution.log_evidence, solution.error, not doubts, doubts)
+    error = math.hypot(solution.error, 1 / len(late))  # Models too rare to be drawn add nothing to the variance.
+    return Estimate(solution.log_evidence, error, not doubts, doubts)
 
 
 def _log_weights(space: Space, included: Flags, monitor: Monitor) -> Floats:
