@@ -5,7 +5,7 @@ import { fixed } from "./format.js";
 import { shortId, titleOf } from "./storage.js";
 
 const withError = (value, error, decimals) =>
-  fixed(value, decimals) + (value !== null && error ? ` ± ${fixed(error, decimals)}` : "");
+  fixed(value, decimals) + (value !== null && Number(error?.toFixed(decimals)) ? ` ± ${fixed(error, decimals)}` : "");
 
 /** A probability that rounds to an end is not shown as certain. */
 const chance = (value) =>
@@ -14,6 +14,9 @@ const chance = (value) =>
 const flagged = (text, isSound) => (isSound ? text : h("span", { class: "warn" }, `${text} (unreliable)`));
 
 export function comparisonReport({ models, log_bayes_factors: factors, notes: remarks }) {
+  const sentences = remarks.map((remark) =>
+    models.reduce((text, { fit }) => text.replaceAll(fit, `\`${shortId(fit)}\``), remark),
+  );
   const name = (index) => [
     `${index + 1}. ${titleOf(models[index].fit)} `,
     h("code", { class: "hint" }, shortId(models[index].fit)),
@@ -34,8 +37,9 @@ export function comparisonReport({ models, log_bayes_factors: factors, notes: re
   const isSound = models.every((model) => evidenceIsSound(model) && looIsSound(model));
   return [
     h("h2", {}, `Comparison of ${models.length} fits`),
-    isSound ? notes(remarks) : banner("warn", "Some figures are not reliable", bullets(remarks)),
-    section("Evidence", table("Evidence", ["Fit", "Log marginal likelihood", "Probability"], evidence)),
+    isSound ? notes(sentences) : banner("warn", "Some figures are not reliable", bullets(sentences)),
+    // Without Bayes factors the marginal likelihoods cannot be compared, and a table would invite that.
+    factors && section("Evidence", table("Evidence", ["Fit", "Log marginal likelihood", "Probability"], evidence)),
     factors &&
       section(
         "Log Bayes factors",

@@ -91,7 +91,11 @@ export class FitList {
           class: "link",
           "aria-current": String(id === shownFit()),
         }),
-        h("p", { class: "hint" }, [!title.endsWith(shortId(id)) && shortId(id), fit.method, moment(fit.created_at)].filter(Boolean).join(" · ")),
+        h(
+          "p",
+          { class: "hint" },
+          [!title.endsWith(shortId(id)) && shortId(id), fit.method, moment(fit.created_at)].filter(Boolean).join(" · "),
+        ),
       ),
       h(
         "div",

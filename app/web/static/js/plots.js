@@ -5,6 +5,7 @@ import { banner, button, fill, h, hint, prose } from "./dom.js";
 import { downloads } from "./downloads.js";
 import { sentenceCase } from "./format.js";
 
+const SMALLEST_SCALE = 0.6; // Smaller, its labels could not be read, so on a narrow screen a plot scrolls.
 const TITLES = { irf: "Impulse responses", cumulative_irf: "Cumulative responses" };
 const titleOf = (kind) => TITLES[kind] ?? sentenceCase(kind);
 
@@ -23,7 +24,8 @@ export function plots({ id, plots: kinds = [] }, closed) {
     const src = URL.createObjectURL(await response.blob());
     signal.addEventListener("abort", () => URL.revokeObjectURL(src));
     const image = h("img", { src, alt: `${titleOf(kind)} plot${vars.length ? ` of ${vars.join(", ")}` : ""}` });
-    fill(figure, image, downloads(id, files, { class: "quiet" }));
+    image.addEventListener("load", () => (image.style.minWidth = `${SMALLEST_SCALE * image.naturalWidth}px`));
+    fill(figure, h("figure", { tabindex: 0 }, image), downloads(id, files, { class: "quiet" }));
   }
 
   function show(names, chosen = kind) {

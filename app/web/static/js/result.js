@@ -34,7 +34,7 @@ export class ResultPanel {
   }
 
   check(form) {
-    return this.#run("The model has a fault", form, async (signal) => {
+    return this.#run("The model did not pass the check", form, async (signal) => {
       this.#show(checkReport(await computeJson("v1/models/check", { body: await form.read(), signal })));
       this.#reveal();
     });

@@ -33,11 +33,10 @@ export function offerExamples(form, templates, fit) {
   );
 
   // Once the request is edited it is the user's own, and the same example can be chosen again.
-  const disown = ({ isTrusted, target }) => {
-    if (!isTrusted || target === menu) return;
+  const disown = () => {
     menu.value = "";
     fill(byId("example-about"));
   };
-  byId("request").addEventListener("input", disown);
+  byId("request").addEventListener("input", ({ isTrusted, target }) => isTrusted && target !== menu && disown());
   addEventListener("drop", disown);
 }
