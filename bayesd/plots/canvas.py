@@ -143,12 +143,14 @@ def name_rows(panel: Axes, names: Sequence[object]) -> None:
     panel.set(ylim=(len(names) - 0.4, -0.6), yticks=[])
     panel.spines["left"].set_visible(False)
     panel.hlines(range(len(names)), 0, 1, FAINT, linewidth=0.5, transform=panel.get_yaxis_transform(), zorder=0)
-    _sheet(panel.figure).write_rows(panel, [label(name) for name in names], "left")
+    beside_rows(panel, [label(name) for name in names], "left")
 
 
-def beside_rows(panel: Axes, texts: Sequence[str]) -> None:
-    """A column of figures to the right of named rows."""
-    _sheet(panel.figure).write_rows(panel, texts, "right")
+def beside_rows(
+    panel: Axes, texts: Sequence[str], side: Literal["left", "right"] = "right", heights: Sequence[float] = ()
+) -> None:
+    """A column of text outside a panel, by default at the heights 0, 1, …"""
+    _sheet(panel.figure).write_rows(panel, texts, side, heights or range(len(texts)))
 
 
 def blank(panel: Axes, reason: str) -> None:

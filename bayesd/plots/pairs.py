@@ -14,7 +14,7 @@ from bayesd.plots.subjects import Subject, subjects
 from bayesd.posterior import Posterior
 from bayesd.progress import Monitor, Progress
 
-ROOM = 6
+ROOM = 5
 POINTS, POINTS_IN_ALL = 2000, 7500
 
 
@@ -26,15 +26,16 @@ def pairs(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor) ->
     figure, panels = canvas.grid_of(cells, (side, side))
     points = min(POINTS_IN_ALL // max(len(cells) - count, 1), POINTS, draws)
     kept = np.linspace(0, draws - 1, points).astype(np.int64)
+    length = round(13 * side)  # Of a name that fits along a panel.
     with np.errstate(all="ignore"):
         sides = [_Side(subject, kept, rng) for subject in shown]
         for done, (panel, (row, column)) in enumerate(zip(panels, cells, strict=True)):
             monitor(Progress("summarising", done / len(cells)))
             if row == column:
                 sides[row].draw_alone(panel)
+                panel.set_title(canvas.label(shown[row].name, length) if count > 1 else "", size=9)
             else:
                 _scatter(panel, sides[column], sides[row])
-            length = round(13 * side)
             sides[column].set_axis(panel, "x", canvas.label(shown[column].name, length) if row == count - 1 else None)
             if row != column:
                 sides[row].set_axis(panel, "y", None if column else canvas.label(shown[row].name, length))

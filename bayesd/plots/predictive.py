@@ -3,7 +3,7 @@
 Gabry, Simpson, Vehtari, Betancourt and Gelman (2019), "Visualization in Bayesian workflow".
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -24,7 +24,6 @@ MOST_BARS, MOST_NAMED, GROUPS = 40, 12, 10
 LEVELS = [0.025, 0.25, 0.5, 0.75, 0.975]
 
 Keys = dict[str, Artist]
-View = Callable[[Axes], Keys]
 
 
 def predictive(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor) -> Figure:
@@ -38,15 +37,17 @@ def predictive(posterior: Posterior, vars: Sequence[str] | None, monitor: Monito
         for panel, (row, column) in zip(panels, cells, strict=True):
             keys = views[row][column](panel) | keys
     canvas.legend(figure, keys)
+    if any(view.func is _counts for own in views for view in own) and not all(one.categories for one in shown):
+        canvas.note(figure, "The first and last bins of a histogram also count whatever lies beyond them.")
     for text in dict.fromkeys(note for one in shown for note in one.notes):
         canvas.note(figure, text)
     canvas.note_first(figure, len(shown), total, "observed variables")
     return figure
 
 
-def _views(data: Replicated) -> list[View]:
+def _views(data: Replicated) -> list[partial[Keys]]:
     if not np.isfinite(data.replicates).any():
-        return [lambda panel: canvas.blank(panel, f"{canvas.label(data.name)} has no finite replicates") or {}]
+        return [partial(_nothing, data=data)]
     if data.observed.size == 1:
         return [partial(_one, data=data)]
     if data.nominal:
@@ -76,6 +77,11 @@ def _limits(data: Replicated) -> tuple[float, float]:
     return min(low, min(own)), max(high, max(own))
 
 
+def _nothing(panel: Axes, data: Replicated) -> Keys:
+    canvas.blank(panel, f"{canvas.label(data.name)} has no finite replicates")
+    return {}
+
+
 def _one(panel: Axes, data: Replicated) -> Keys:
     replicates, observed = data.replicates[np.isfinite(data.replicates)], data.observed[0]
     law = from_draws(replicates)
@@ -103,8 +109,10 @@ def _counts(panel: Axes, data: Replicated) -> Keys:
     cells = (cells + bins * np.arange(cells.shape[1]))[~np.isnan(np.column_stack([data.observed, data.replicates]))]
     counts = np.bincount(cells, minlength=bins * (data.replicates.shape[1] + 1)).reshape(-1, bins).T.astype(np.float64)
     centres = np.sqrt(edges[:-1] * edges[1:]) if log else edges[:-1] + np.diff(edges) / 2
-    keys = _boxes(panel, centres, np.diff(edges), counts[:, 0], _quantiles(counts[:, 1:]))
-    panel.set(ylim=(0, None), xlabel=canvas.label(data.name), ylabel="observations")
+    quantiles = _quantiles(counts[:, 1:])
+    keys = _boxes(panel, centres, np.diff(edges), counts[:, 0], quantiles)
+    panel.set(xlabel=canvas.label(data.name), ylabel="observations")
+    panel.set_ylim(0, 1.05 * max(counts[:, 0].max(), quantiles.max()))
     canvas.whole_ticks(panel.yaxis)
     if log:
         panel.set_xscale("log")
@@ -125,8 +133,8 @@ def _bins(data: Replicated) -> tuple[Floats, bool]:
         low, high = np.floor(low), np.ceil(high)
         width = 1 if high - low < MOST_BARS else np.ceil((high - low + 1) / bins)
         return low - 0.5 + width * np.arange((high - low) // width + 2), False
-    if low > 0 and high > 20 * np.median(data.observed):
-        return np.geomspace(low, high, bins + 1), True
+    if min(low, data.observed.min()) > 0 and high > 20 * np.median(data.observed):
+        return np.geomspace(min(low, data.observed.min()), max(high, data.observed.max()), bins + 1), True
     return np.linspace(low - (low == high), high + (low == high), bins + 1), False
 
 
@@ -165,10 +173,10 @@ def _grouped(panel: Axes, data: Replicated) -> Keys:
     groups = np.array_split(order, int(np.clip(order.size // 10, 2, GROUPS)))
     observed = np.array([data.observed[group].mean() for group in groups])
     means = np.array([replicates[group].mean(axis=0) for group in groups])
+    is_share = [*data.categories] == [0, 1]
+    what = f"share of {canvas.label(data.categories[1], 24)}" if is_share else f"mean of {canvas.label(data.name, 24)}"
     keys = _boxes(panel, np.arange(1.0, len(groups) + 1), 1.0, observed, _quantiles(means))
-    panel.set(
-        xlabel="groups of rows, in the order of their predictions", ylabel=f"mean of {canvas.label(data.name, 24)}"
-    )
+    panel.set(xlabel="groups of rows, in the order of their predictions", ylabel=what)
     canvas.whole_ticks(panel.xaxis)
     return keys
 

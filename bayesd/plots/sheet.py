@@ -9,6 +9,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Literal
 
 from matplotlib.artist import Artist
@@ -16,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.gridspec import SubplotSpec
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
@@ -34,9 +36,11 @@ class Sheet(Figure):
         self.notes: list[str] = []
         self._row_texts: dict[tuple[Axes, str], float] = {}  # The room that they take on each side of a panel.
 
-    def write_rows(self, panel: Axes, texts: Sequence[str], side: Literal["left", "right"]) -> None:
+    def write_rows(
+        self, panel: Axes, texts: Sequence[str], side: Literal["left", "right"], at: Sequence[float]
+    ) -> None:
         x, align = (-TICK / self.panel_size[0], "right") if side == "left" else (1 + TICK / self.panel_size[0], "left")
-        for row, text in enumerate(texts):
+        for row, text in zip(at, texts, strict=True):
             panel.text(x, row, text, transform=panel.get_yaxis_transform(), size=TICK_POINTS, ha=align, va="center")
         self._row_texts[panel, side] = TICK + max(text_width(text, TICK_POINTS) for text in texts)
 
@@ -46,13 +50,11 @@ class Sheet(Figure):
         self._space(EDGE, EDGE, EDGE, EDGE, GAP, GAP)  # The panels' size decides their ticks.
         margins = [_margins(panel, self._row_texts.get((panel, "left"), 0)) for panel in self.axes]
         beside = max(self._row_texts.get((panel, "right"), 0) for panel in self.axes)
-        left, below, above = (max(side) for side in zip(*margins, strict=True))
-        first = max(margin[0] for panel, margin in zip(self.axes, margins, strict=True) if _starts_row(panel))
-        inner = [margin[0] for panel, margin in zip(self.axes, margins, strict=True) if not _starts_row(panel)]
-        across = GAP + beside + max(inner, default=left)
-        right = (
-            EDGE + max(GAP, beside) + (3 * LINE if any(panel.get_label() == "<colorbar>" for panel in self.axes) else 0)
-        )
+        cells, (lefts, belows, aboves) = [_cell(panel) for panel in self.axes], zip(*margins, strict=True)
+        first, below, above = max(compress(lefts, [cell.is_first_col() for cell in cells])), max(belows), max(aboves)
+        across = GAP + beside + max(compress(lefts, [not cell.is_first_col() for cell in cells]), default=0)
+        down = GAP / 2 + above + max(compress(belows, [not cell.is_last_row() for cell in cells]), default=0)
+        right = EDGE + max(GAP, beside) + 3 * LINE * any(panel.get_label() == "<colorbar>" for panel in self.axes)
         used = EDGE + first + columns * width + (columns - 1) * across + right
         spare = max(NARROWEST - used, text_width(self.title, 12) + 2 * EDGE - used, 0) / 2
         room = used + 2 * spare - 2 * EDGE
@@ -60,8 +62,8 @@ class Sheet(Figure):
         alarm, notes = _wrapped([warning] if warning else [], room * 0.88), _wrapped(self.notes, room)
         key_columns = self._key_columns(room)
         head = EDGE + LINE * (len(alarm) + 0.4 * bool(alarm) + 1.5 * bool(self.title))
-        foot = EDGE + LINE * (len(notes) + 1.1 * math.ceil(len(self.keys) / key_columns))
-        self._space(EDGE + first + spare, right + spare, foot + below, head + above, across, GAP / 2 + below + above)
+        foot = EDGE + LINE * (len(notes) + 0.3 + 1.05 * math.ceil(len(self.keys) / key_columns))
+        self._space(EDGE + first + spare, right + spare, foot + below, head + above, across, down)
 
         top = self.get_figheight() - EDGE
         for place, line in enumerate(alarm):
@@ -110,12 +112,13 @@ def text_width(text: str, points: float) -> float:
 
 
 def _wrapped(texts: Iterable[str], room: float) -> list[str]:
-    return [line for text in texts for line in textwrap.wrap(text, int(room * 72 / (0.56 * TEXT_POINTS)))]
+    return [line for text in texts for line in textwrap.wrap(text, int(room * 72 / (0.53 * TEXT_POINTS)))]
 
 
-def _starts_row(panel: Axes) -> bool:
+def _cell(panel: Axes) -> SubplotSpec:
     cell = panel.get_subplotspec()
-    return cell is None or cell.get_topmost_subplotspec().is_first_col()
+    assert cell is not None, "Panels lie in the grid."
+    return cell.get_topmost_subplotspec()
 
 
 def _margins(panel: Axes, named: float) -> tuple[float, float, float]:
@@ -123,7 +126,7 @@ def _margins(panel: Axes, named: float) -> tuple[float, float, float]:
     title = panel.get_title() or panel.get_title("left")
     above = 0.08 + (LINE * (1 + title.count("\n")) if title else 0)
     if not panel.axison or panel.name == "polar":
-        return 0.0, 0.0, above
+        return named, 0.0, above
     left = TICK + max((text_width(text, TICK_POINTS) for text in _tick_texts(panel.yaxis)), default=-TICK)
     below, texts = 0.0, _tick_texts(panel.xaxis)
     if texts:
