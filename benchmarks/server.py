@@ -34,13 +34,16 @@ class Server:
             return response.status, response.read()
 
     def result(self, path: str, body: bytes | None = None) -> Any:
-        """The JSON answer, asking again for as long as the job is running."""
+        return json.loads(self.content(path, body))
+
+    def content(self, path: str, body: bytes | None = None) -> bytes:
+        """The answer, asking again for as long as the job is running."""
         status, content = int(HTTPStatus.ACCEPTED), b""
         while status == HTTPStatus.ACCEPTED:
             status, content = self.send(f"{path}{'&' if '?' in path else '?'}wait={WAIT_S}", body)
         if status != HTTPStatus.OK:
             raise RequestError(f"HTTP {status}: {content[:300].decode(errors='replace')}")
-        return json.loads(content)
+        return content
 
     def ready(self) -> bool:
         try:
