@@ -1,0 +1,172 @@
+"""Which parameters a request has, where each lies in the vector of them all, and its prior or fixed value."""
+
+import math
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesd.arrays import Floats, Integers
+from bayesd.errors import InputError, suggestion
+from bayesd.ir.evaluate import constant
+from bayesd.ir.expr import TRUE
+from bayesd.language import syntax
+from bayesd.language.expressions import Translator
+from bayesd.language.parser import parse_expression
+from bayesd.language.scope import Scope
+from bayesd.language.variables import Variable
+from bayesd.language.writing import write, write_number
+from bayesd.schemas.dcc import DccGarch
+from bayesd.systems.dcc.likelihood import MARGIN_NAMES, parts
+from bayesd.systems.dcc.returns import Returns
+from bayesd.systems.system import variable
+
+# What each can be, whatever the others are. `constraints.py` has the rest.
+RANGES = {
+    "mu": (-math.inf, math.inf),
+    "phi": (-1.0, 1.0),
+    "omega": (0.0, math.inf),
+    "alpha": (0.0, 2.0),
+    "gamma": (-2.0, 2.0),
+    "g": (0.0, math.inf),
+    "G": (0.0, math.inf),
+    **dict.fromkeys(["beta", "a", "b", "A", "B"], (0.0, 1.0)),
+    **dict.fromkeys(["margin_nu", "nu"], (2.0, math.inf)),
+}
+COUPLED = frozenset(["alpha", "gamma", "beta", "a", "b", "g", "A", "B", "G"])  # They share constraints, and may be 0.
+
+
+class Prior(NamedTuple):
+    text: str  # A distribution of the language. Empty for a flat one.
+    lower: float  # Its support, cut to the parameter's range.
+    upper: float
+    proper: bool = True
+
+
+class Parameters:
+    """`fixed` is a vector of all parameters, with NaN for those that are free. Each of these has one of `priors`."""
+
+    def __init__(self, request: DccGarch, returns: Returns) -> None:
+        self.series, self.diagonal = len(returns.names), request.dynamics == "diagonal"
+        size = len(MARGIN_NAMES) * self.series + 3 * (self.series if self.diagonal else 1) + 1
+        self.margins, self.dynamics, (self.nu,) = parts(np.arange(size), self.series)
+        self.sds: Floats = returns.values.std(axis=1, ddof=1)
+        self.units = np.ones(size)
+        self.units[self.margins[0]], self.units[self.margins[2]] = self.sds, self.sds**2
+        self.tails = np.isin(np.arange(size), [*self.margins[-1], self.nu])
+        self.fixed = np.where(self.tails, math.inf, 0.0)
+        self.variables: dict[str, Variable] = {}
+        self.places: dict[str, Integers] = {}
+        self.kinds: dict[int, str] = {}  # The variable's name, by place.
+        self.names: dict[int, str] = {}  # The element's.
+        self.priors: dict[int, Prior] = {}
+        for name, places, by_series in self._present(request):
+            self.variables[name] = variable(name, *[returns.names] * by_series)
+            self.places[name], self.fixed[places] = places, math.nan
+            for k, place in enumerate(places.tolist()):
+                self.kinds[place], self.names[place] = name, self.variables[name].element_name(k)
+                self.priors[place] = Prior(_default(name, self.sds[k]), *RANGES[name])
+        self.keys: dict[int, str] = {}  # Of the request's `priors`, by the place that each decides.
+        for key in sorted(request.priors, key=lambda key: "[" in key):  # An element overrides its variable.
+            try:
+                self._give(key, request.priors[key])
+            except InputError as error:
+                message = f"In the prior of `{key}`: {error.message}"
+                raise InputError(message, error.place, f"model.priors.{key}") from None
+
+    def _present(self, request: DccGarch) -> Iterator[tuple[str, Integers, bool]]:
+        lacking = {
+            "mu": request.mean == "zero",
+            "phi": request.mean != "ar1",
+            "gamma": request.variance != "gjr",
+            "margin_nu": request.margin_distribution == "normal",
+        }
+        for name, places in zip(MARGIN_NAMES, self.margins, strict=True):
+            if not lacking.get(name):
+                yield name, places, True
+        terms = {"constant": 0, "dcc": 2, "adcc": 3}[request.correlation]
+        for name, places in zip(("ABG" if self.diagonal else "abg")[:terms], self.dynamics, strict=False):
+            yield name, places, self.diagonal
+        if request.distribution == "student_t":
+            yield "nu", np.array([self.nu]), False
+
+    def _give(self, key: str, given: str | float) -> None:
+        name, bracket, label = unicodedata.normalize("NFC", key).partition("[")
+        if name not in self.places:
+            hint = "" if name in RANGES else suggestion(name, self.places)
+            raise InputError(
+                f"This model has no parameter `{name}`.{hint or ' It has ' + ', '.join(self.places) + '.'}"
+            )
+        places = self.places[name].tolist()
+        if bracket:
+            offset = self.variables[name].offset_of(label[:-1]) if label.endswith("]") else None
+            if offset is None:
+                raise InputError(f"`{name}` has no such element. Its first is `{self.names[places[0]]}`.")
+            places = [places[offset]]
+            if "[" in self.keys.get(places[0], ""):
+                raise InputError(f"`{self.names[places[0]]}` is given two priors.")
+        found = _read(name, given)
+        for place in places:
+            self.keys[place] = key
+            if isinstance(found, Prior):
+                self.fixed[place], self.priors[place] = math.nan, found
+            else:
+                self.fixed[place] = found
+                self.priors.pop(place, None)
+
+    def free(self, places: Integers) -> Integers:
+        return np.asarray(places[np.isnan(self.fixed[places])])
+
+    @property
+    def of_correlations(self) -> Integers:
+        return np.append(self.dynamics, self.nu)
+
+    @property
+    def of_joint(self) -> Integers:
+        """All that the joint likelihood reads."""
+        return np.append(self.margins[:-1], self.of_correlations)
+
+    def density(self, place: int) -> str:
+        """The prior, cut to the parameter's range unless that depends on others."""
+        text, lower, upper, _ = self.priors[place]
+        ends = {"lower": lower, "upper": upper} if self.kinds[place] not in COUPLED else {}
+        cuts = "".join(f", {side}={write_number(end)}" for side, end in ends.items() if math.isfinite(end))
+        return f"truncated({text}{cuts})" if cuts else text
+
+    def listed(self, places: Integers | list[int]) -> str:
+        shown = ", ".join(f"`{self.names[place]}`" for place in places[:6])
+        return shown + (f" and {len(places) - 6} more" if len(places) > 6 else "")
+
+
+def _default(name: str, sd: float) -> str:
+    return {
+        "mu": f"normal(0, {write_number(sd)})",
+        "phi": "uniform(-1, 1)",
+        "omega": f"half_normal({write_number(sd * sd)})",
+        "nu": "gamma(2, 0.1)",
+    }.get(name, "")
+
+
+def _read(name: str, given: str | float) -> Prior | float:
+    (lower, upper), translator = RANGES[name], Translator({})
+    tree = parse_expression(given if isinstance(given, str) else write_number(given))
+    text = write(tree)
+    if not any(isinstance(node, syntax.Call | syntax.Name) for node in tree.walk()):
+        number = translator.number(tree, Scope())
+        value = math.nan if number.rank else constant(number.at())
+        if not (lower < value < upper or (value == 0 and name in COUPLED)):
+            raise InputError(f"A fixed value must be one number between {lower:g} and {upper:g}.")
+        return value
+    family = translator.family(tree, Scope())
+    if family.shape or family.event_rank:
+        raise InputError("A prior is over single numbers. For different ones, name each element.")
+    distribution = family.over(())()
+    translator.check.requirements(distribution.requirements(), (), TRUE, "It is not valid")
+    if distribution.support.kind != "interval":
+        raise InputError("It takes a continuous distribution on the line.")
+    ends = max(lower, constant(distribution.support.lower)), min(upper, constant(distribution.support.upper))
+    if ends[0] >= ends[1]:
+        raise InputError(f"It lies outside the parameter's range, {lower:g} to {upper:g}.")
+    cut_flat = distribution.name == "flat" and (name in COUPLED or math.isfinite(ends[1] - ends[0]))
+    return Prior(text, *ends, proper=distribution.proper or cut_flat)

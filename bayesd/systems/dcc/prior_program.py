@@ -1,0 +1,116 @@
+"""The priors as a program, which gives the sampler its coordinates.
+
+A prior that is cut to shared constraints is sampled in turn: each parameter is uniform over the room that those before
+it leave, and the width of that room is put back as a weight. So the density is the product of the priors, and no
+trajectory meets a wall.
+
+The program also has inputs, as parameters with flat priors: `Qbar` and `Nbar`, on which the room for the dynamics
+depends, and `slope`, the gradient of the likelihood, which the program's own gradient carries back to the coordinates.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesd.arrays import Floats, Integers
+from bayesd.language.writing import write_number
+from bayesd.systems.dcc import constraints
+from bayesd.systems.dcc.likelihood import parts
+from bayesd.systems.dcc.parameters import COUPLED, RANGES, Parameters
+
+
+class PriorProgram:
+    """Of the `sampled` places. The others are as in `point`."""
+
+    def __init__(self, parameters: Parameters, sampled: Integers, point: Floats) -> None:
+        self.sampled, self._parameters, self._sampled = sampled, parameters, sampled.tolist()
+        self.has_margins = bool(np.isin(parameters.margins, sampled).any())
+        self._ends = np.where(np.isin(np.arange(len(point)), sampled), constraints.box(parameters, sampled), point)
+        self._terms = {place: f"({write_number(value)})" for place, value in enumerate(point)}
+        for place in self._sampled:
+            first = parameters.places[kind := parameters.kinds[place]][0]
+            self._terms[place] = f"{kind}_{place - first + 1}" if parameters.variables[kind].array.shape else kind
+        self.reads_moments, self._rays = False, list[int]()
+        lines = [line for place in self._sampled for line in self._separate(place)]
+        lines += [line for column in parameters.margins.T for line in self._margin(*column[3:6])]
+        if np.isin(parameters.dynamics, sampled).any():
+            lines += self._diagonal() if parameters.diagonal else self._scalar(*parameters.dynamics[:, 0])
+        if self.reads_moments:
+            size = f"1:{parameters.series}"
+            lines.append(f"Qbar[{size}, {size}] ~ flat(); Nbar[{size}, {size}] ~ flat()")
+        lines.append(f"slope[1:{len(sampled)}] ~ flat()")
+        lines += [f"log_likelihood += slope[{k + 1}] * {self._terms[place]}" for k, place in enumerate(self._sampled)]
+        self.code = "\n".join(lines)
+
+    def latents(self, points: Floats, moments: Floats) -> dict[str, Floats]:
+        """The program's random variables at `points` (parameters, count), by name."""
+        count, dynamics = points.shape[1], parts(points, self._parameters.series).dynamics
+        found = {self._terms[place]: points[place] for place in self._sampled}
+        found |= dict(zip(("Qbar", "Nbar"), np.repeat(moments[..., None], count, axis=-1), strict=True))
+        if self._rays:
+            room = constraints.dynamics_slack(dynamics, moments)[0]
+            found |= {f"ray_{self._terms[place]}": points[place] / np.sqrt(room) for place in self._rays}
+        return found | {"slope": np.zeros((len(self._sampled), count))}
+
+    def _separate(self, place: int) -> Iterator[str]:
+        if self._parameters.kinds[place] not in COUPLED:
+            yield f"{self._terms[place]} ~ {self._parameters.density(place)}"
+
+    def _density(self, place: int) -> str:
+        text = self._parameters.priors[place].text
+        return f"log_density({self._terms[place]}, {text})" if text else "0"
+
+    def _in_room(self, place: int, above: str = "-inf", below: str = "inf") -> Iterator[str]:
+        if place in self._sampled:
+            lower, upper = (write_number(end) for end in self._ends[:, place])
+            lower, upper = f"max({lower}, {above})", f"min({upper}, {below})"
+            yield f"{self._terms[place]} ~ uniform({lower}, {upper})"
+            yield f"log_prior += log({upper} - {lower}) + {self._density(place)}"
+
+    def _least(self, place: int) -> str:
+        return f"({write_number(self._ends[0, place])})"
+
+    def _margin(self, alpha: int, gamma: int, beta: int) -> Iterator[str]:
+        news, falls, room = self._terms[alpha], self._terms[gamma], f"(1 - {self._least(beta)})"
+        most = f"min({room} - {self._least(gamma)} / 2, 2 * {room})"
+        yield from self._in_room(alpha, write_number(-self._ends[1, gamma]), most)
+        yield from self._in_room(gamma, f"-{news}", f"2 * ({room} - {news})")
+        yield from self._in_room(beta, below=f"1 - {news} - {falls} / 2")
+
+    def _largest_eigenvalue(self, name: str, matrix: str, relative_to: str) -> str:
+        self.reads_moments = True
+        return (
+            f"whiten = inverse(cholesky({relative_to}))\n"
+            f"{name} = eigenvalues(whiten @ ({matrix}) @ transpose(whiten))[{self._parameters.series}]"
+        )
+
+    def _scalar(self, a: int, b: int, g: int) -> Iterator[str]:
+        yield self._largest_eigenvalue("delta", "Nbar", "Qbar") if self._ends[1, g] > 0 else "delta = 1"
+        room, news = f"1 - {self._least(b)}", self._terms[a]
+        yield from self._in_room(a, below=f"{room} - delta * {self._least(g)}")
+        yield from self._in_room(g, below=f"({room} - {news}) / delta")
+        yield from self._in_room(b, below=f"1 - {news} - delta * {self._terms[g]}")
+
+    def _diagonal(self) -> Iterator[str]:
+        """The region is convex, and holds 0. So each ray from there is shrunk, to end on the region's edge.
+
+        A prior with bounds, or a matrix that is fixed in part, cuts the rays short. The edge is then left as a wall.
+        """
+        parameters, (lower, upper) = self._parameters, self._ends
+        free = [place for place in parameters.dynamics.ravel().tolist() if place in self._sampled]
+        rows = [row for row in parameters.dynamics if np.isin(row, free).any()]
+        radial = not lower[rows].any() and all(upper[x] == RANGES[parameters.kinds[x]][1] for x in free)
+        self._rays = free if radial else []
+        moving, held = list[str](), list[str]()
+        for place in free:
+            if radial:
+                yield f"ray_{self._terms[place]} ~ flat(lower=0); log_prior += {self._density(place)}"
+                yield f"{self._terms[place]} = ray_{self._terms[place]} / sqrt(1 + reach)"
+            else:
+                yield from self._in_room(place, below="10")
+        for name, row, moment in zip("ABG", parameters.dynamics, ("Qbar", "Qbar", "Nbar"), strict=True):
+            yield f"{name} = [{', '.join('ray_' * (x in self._rays) + self._terms[x] for x in row)}]"
+            (moving if np.isin(row, free).any() else held).append(f"outer({name}, {name}) * {moment}")
+        yield self._largest_eigenvalue("reach", " + ".join(moving), " - ".join(["Qbar", *held]))
+        jacobian = f"-{len(free) / 2 + 1} * log1p(reach)"
+        yield f"log_prior += {jacobian if radial else 'where(reach < 1, 0, -inf)'}"
