@@ -35,7 +35,7 @@ def posterior_law(posterior: Posterior, subject: Subject) -> Law | None:
         marginals, probability = quantity.marginals and quantity.marginals(offsets), quantity.probability
     elif isinstance(posterior, ProgramPosterior) and posterior.knowledge:
         solution, own = posterior.knowledge.solution, _statement(posterior.model, subject)
-        marginals = solution and solution.marginals(array, offsets)
+        marginals = solution.marginals(array, offsets) if solution else None
         if own and not own[0].reads and own[0] not in posterior.model.sampled:
             return _written_prior(*own, subject, from_draws(subject.finite).reach if subject.finite.size else None)
     if marginals and (law := known(marginals)):

@@ -83,8 +83,9 @@ def _histograms(panel: Axes, draws: Floats, names: Sequence[str]) -> None:
         panel.fill_between(edges, floor, heights, step="post", color=canvas.colour(chain), alpha=0.75, linewidth=0)
     panel.hlines(floors + unit, 0, draws.size, color=canvas.INK, linewidth=0.7, linestyles="--")
     step = -(-len(names) // 16)
-    panel.set_yticks((floors + unit / 2)[::step], names[::step])
-    panel.set(xlim=(0, draws.size), ylim=(floors[-1], 1), xticks=[])
+    canvas.beside_rows(panel, names[::step], "left", (floors + unit / 2)[::step].tolist())
+    panel.set(xlim=(0, draws.size), ylim=(floors[-1], 1))
+    panel.set_axis_off()
 
 
 def _title(subject: Subject) -> str:

@@ -91,7 +91,7 @@ def known(marginals: Marginals) -> Law | None:
 
     def masses(span: Span) -> Floats:
         below, above = np.array([marginals.tails(edge) for edge in span.edges])[..., 0].T
-        return np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
+        return np.asarray(np.where(below[1:] < 0.5, np.diff(below), -np.diff(above)))
 
     law = _with_curve(quantile, masses)
     return law if law.reach and np.isfinite(law.reach).all() and law.reach[0] < law.reach[1] else None
@@ -101,7 +101,7 @@ def from_density(log_density: LogDensity, scaled: bool, reach: Range | None = No
     def masses(span: Span) -> Floats:
         logs = log_density(span.points)
         logs = np.where(np.isfinite(logs), logs, -np.inf)
-        return np.nan_to_num(np.exp(logs - logs.max() if scaled else logs) * np.diff(span.edges))
+        return np.asarray(np.nan_to_num(np.exp(logs - logs.max() if scaled else logs) * np.diff(span.edges)))
 
     return Law(reach, masses, scaled=scaled)
 
@@ -150,4 +150,5 @@ def _smoothed(ordered: Floats, span: Span, whole: bool) -> Floats:
         rule = "scott"
     grid, density, _ = array_stats().kde_linear(standard, bw=rule, grid_len=512)
     running = np.r_[0, np.cumsum(density)] / density.sum()
-    return near.size * np.diff(np.interp((edges - start) / unit, np.linspace(0, 1, len(grid) + 1), running))
+    below: Floats = np.interp((edges - start) / unit, np.linspace(0, 1, len(grid) + 1), running)
+    return near.size * np.diff(below)

@@ -15,7 +15,7 @@ from bayesd.posterior import Posterior
 from bayesd.progress import Monitor, Progress
 
 ROOM = 5
-POINTS, POINTS_IN_ALL = 2000, 7500
+POINTS, POINTS_IN_ALL = 2000, 5000
 
 
 def pairs(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor) -> Figure:

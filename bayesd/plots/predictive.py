@@ -196,4 +196,4 @@ def _boxes(panel: Axes, places: Floats, widths: Floats | float, observed: Floats
 def _name_places(panel: Axes, places: Sequence[float], names: Sequence[str]) -> None:
     names = [canvas.label(name, 20) for name in names]
     crowded = len(names) * (max(map(len, names)) + 1) > 60
-    panel.set_xticks(places, names, **{"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {})
+    panel.set_xticks(places, names, rotation=40 * crowded, ha="right" if crowded else "center", rotation_mode="anchor")

@@ -41,7 +41,7 @@ def draw_weights(informants: int, draws: int, resample_size: int | None, task: T
 def _in_units(shares: Floats) -> Floats:
     """Whole numbers, each at least 1, that add up to `UNITS`."""
     informants = shares.shape[-1]
-    units = 1 + np.floor(shares * (UNITS - 2 * informants))
+    units: Floats = 1 + np.floor(shares * (UNITS - 2 * informants))
     units[..., 0] += UNITS - units.sum(axis=-1)
     return units
 
@@ -88,7 +88,8 @@ class Bootstrap:
         return np.rint(self._weights * self._resample_size) if self._resample_size else self._weights
 
     def _mean(self, rows: Matrix) -> Floats:
-        sums, step = np.empty((rows.shape[0], self._weights.shape[1])), max(BLOCK_VALUES // rows.shape[1], 1)
+        sums: Floats = np.empty((rows.shape[0], self._weights.shape[1]))
+        step = max(BLOCK_VALUES // rows.shape[1], 1)
         for start in range(0, len(sums), step):
             block = rows[start : start + step]
             dense = block.nnz > DENSE_SHARE * block.shape[0] * block.shape[1]
@@ -109,7 +110,7 @@ class Bootstrap:
         return (index(np.arange(start, min(start + step, count))) for start in range(0, count, step))
 
     def _largest(self, index: Callable[[Integers], Floats]) -> Floats:
-        return reduce(np.maximum, (block.max(axis=0) for block in self._of_every_species(index)))
+        return np.asarray(reduce(np.maximum, (block.max(axis=0) for block in self._of_every_species(index))))
 
     @cached_property
     def _most_cited(self) -> Floats:

@@ -111,7 +111,7 @@ def _starts(sizes: Floats, room: float, least: float) -> Floats:
     """Where each node starts, with the spare room shared evenly."""
     slots = np.maximum(sizes, least)
     slots += (room - slots.sum()) / len(slots)
-    return np.cumsum(slots) - (slots + sizes) / 2
+    return np.asarray(np.cumsum(slots) - (slots + sizes) / 2)
 
 
 def _ends(flows: Floats) -> tuple[Floats, Floats]:
@@ -126,7 +126,7 @@ def _as_disc(panel: Axes, names: Sequence[str]) -> None:
 
 
 def _arc(start: float, end: float, radius: float) -> Points:
-    return radius * np.exp(1j * np.linspace(start, end, 2 + int(abs(end - start) * 20)))
+    return np.asarray(radius * np.exp(1j * np.linspace(start, end, 2 + int(abs(end - start) * 20))))
 
 
 def _rays(angles: Floats, inner: Floats | float, outer: Floats | float) -> tuple[Floats, Floats]:
