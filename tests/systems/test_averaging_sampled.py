@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import bayesd
 from bayesd.engines import clock
 from bayesd.schemas.questions import PredictionRequest
-from bayesd.systems.averaging import sampling
+from bayesd.systems.averaging import chains, sampling
 from tests.systems.averaging_oracle import column, fit, simulate
 
 DATA = simulate(30, 8)
@@ -69,6 +69,12 @@ def test_auto_samples_many_predictors_and_finds_the_true_ones():
     assert posterior.report.details["top_models"][0]["predictors"] == ["x1", "x2", "x3"]
 
 
+@pytest.mark.parametrize(("noise", "request_"), [(0.1, {}), (1.0, {"expected_size": 2})])
+def test_a_chain_caught_among_saturated_models_is_rescued(noise, request_):
+    posterior = fit(simulate(50, 150, noise=noise), {"draws": 300, "warmup": 50}, g=1e6, **request_)
+    assert posterior.report.diagnostics.reliable and posterior.draws(["size"]).values.max() < 10
+
+
 def test_chains_that_stay_in_different_modes_are_unreliable(monkeypatch):
     monkeypatch.setattr(sampling, "MOST_THINNING", 200)
     posterior = fit(DATA, search="sample", size_weights=[1e30, 1, 1e-30, 1e-30, 1e-30, 1e-30, 1e-30, 1, 1e30])
@@ -78,7 +84,7 @@ def test_chains_that_stay_in_different_modes_are_unreliable(monkeypatch):
 
 
 def test_slow_chains_are_thinned_until_they_are_reliable():
-    weights = [1, 1, 1e-2, 1e-3, 1e-3, 1e-2, 1, 1e3, 1e6]
+    weights = [1, 1, 1e-2, 1e-2, 1e-2, 1e-1, 1, 1e3, 1e6]
     data = simulate(30, 8, effects=[0.0])
     sampled, exact = fit(data, search="sample", size_weights=weights), fit(data, size_weights=weights)
     (row,) = sampled.summary(["size"])
@@ -88,7 +94,7 @@ def test_slow_chains_are_thinned_until_they_are_reliable():
 
 def test_the_draws_depend_on_the_seed_and_not_on_how_the_work_is_sliced(monkeypatch):
     first = fit(DATA, {"seed": 1, "draws": 200}, search="sample")
-    monkeypatch.setattr(sampling, "STEPS_AT_ONCE", 77)
+    monkeypatch.setattr(chains, "STEPS_AT_ONCE", 77)
     again, other = (fit(DATA, {"seed": seed, "draws": 200}, search="sample") for seed in (1, 2))
     assert_array_equal(first.values, again.values)
     assert not np.array_equal(first.values, other.values)
@@ -99,7 +105,7 @@ def test_a_run_cut_short_is_unreliable_and_can_be_replayed(monkeypatch):
         charge(self, rounds)
         self.deadline = 0 if self.rounds > 60_000 else self.deadline
 
-    monkeypatch.setattr(sampling, "STEPS_AT_ONCE", 5000)
+    monkeypatch.setattr(chains, "STEPS_AT_ONCE", 5000)
     with monkeypatch.context() as patch:
         patch.setattr(clock.Clock, "charge", expire_later)
         cut = fit(DATA, search="sample")

@@ -15,7 +15,7 @@ from bayesd.progress import Progress
 from bayesd.systems.averaging.drawing import draw_parameters
 from bayesd.systems.averaging.enumeration import Block, Enumeration, with_descendants
 from bayesd.systems.averaging.signs import Signs
-from bayesd.systems.averaging.size_prior import SizePrior
+from bayesd.systems.averaging.size_prior import SizePrior, size_prior
 from bayesd.systems.averaging.space import Coefficients, Found, Models, Space, spread_of
 from bayesd.systems.task import Task
 
@@ -56,7 +56,7 @@ def enumerate_models(space: Space, top_models: int, task: Task) -> Found:
         draws=draws,
         diagnostics=unmeasured([]),
         coefficients=coefficients,
-        moments={name: (*pair, np.zeros_like(pair[0])) for name, pair in moments.items()},
+        moments={name: (mean, sd, np.zeros_like(mean)) for name, (mean, sd) in moments.items()},
         size_posterior=weights.sizes / weights.sizes.sum(),
         best=Models(models.included(weights.best_numbers), weights.best_weights),
         total=Estimate(log_total, 0.0, True, [], "exact"),
@@ -67,7 +67,7 @@ def enumerate_models(space: Space, top_models: int, task: Task) -> Found:
             "likely_models": likely,
         },
         notes=[f"All {weights.allowed:,} models were weighed, so means and sds are exact."],
-        size_prior=weights.size_prior(),
+        size_prior=weights.size_prior() or size_prior(space.prior, task.rng(4), task.monitor),
     )
 
 

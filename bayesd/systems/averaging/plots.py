@@ -27,7 +27,7 @@ UNSEEN = 1e-4  # Of the tallest bar.
 def inclusion(posterior: SystemPosterior, vars: Sequence[str] | None) -> Figure:
     from bayesd.plots import canvas
 
-    figure, rows, chances = _by_predictor(posterior, vars, "Posterior inclusion probabilities", 4.5)
+    figure, rows, chances = _by_predictor(posterior, _chosen(posterior, vars), "Inclusion probabilities", 4.5)
     panel, means = figure.axes[0], np.array(posterior.state["moments"]["beta_standardised"][0])[rows]
     for sign, colour, own in zip(SIGNS, (canvas.BLUE, canvas.ORANGE), (means >= 0, means < 0), strict=True):
         if own.any():
@@ -45,14 +45,18 @@ def models(posterior: SystemPosterior, vars: Sequence[str] | None) -> Figure:
     from bayesd.plots import canvas
 
     design, best = _design(posterior), posterior.state["top_models"]
-    figure, rows, _ = _by_predictor(posterior, vars, f"The {len(best)} most probable models", 6.0)
-    panel, widths = figure.axes[0], [model["probability"] for model in best]
-    weighed = all(widths[:1])
-    edges = np.cumsum([0, *(widths if weighed else [1] * len(best))])
     signs = np.zeros((len(best), design.count))
     for own, model in zip(signs, best, strict=True):
         members = np.array([design.names.index(name) for name in model["predictors"]], np.int64)
         own[members] = np.where(design.regression(members).coefficients < 0, -1, 1)
+    held = np.flatnonzero(signs.any(axis=0))
+    chosen = _chosen(posterior, vars) if vars or not held.size else held
+    figure, rows, _ = _by_predictor(posterior, chosen, f"The {len(best)} most probable models", 6.0)
+    if not vars and len(chosen) < design.count:
+        canvas.note(figure, f"None of them holds any of the other {design.count - len(chosen):,} predictors.")
+    panel, widths = figure.axes[0], [model["probability"] for model in best]
+    weighed = bool(widths[0])
+    edges = np.cumsum([0, *(widths if weighed else [1] * len(best))])
     spans = np.column_stack([edges[:-1], np.diff(edges)])
     for name, sign, colour in zip(SIGNS, (1, -1), (canvas.BLUE, canvas.ORANGE), strict=True):
         for place, j in enumerate(rows):
@@ -85,22 +89,28 @@ def _design(posterior: SystemPosterior) -> Design:
     return cast("Averaging", posterior.system).space.design
 
 
+def _chosen(posterior: SystemPosterior, vars: Sequence[str] | None) -> Integers:
+    parts = posterior.select(vars or ["included"])
+    for part in parts:
+        if not part.variable.array.shape:
+            raise InputError(
+                f"This plot has a row for each predictor, and `{part.variable.name}` belongs to none. Name elements"
+                f" such as `included[{_design(posterior).names[0]}]`.",
+                field="vars",
+            )
+    return np.unique(np.concatenate([part.offsets for part in parts]))
+
+
 def _by_predictor(
-    posterior: SystemPosterior, vars: Sequence[str] | None, title: str, width: float
+    posterior: SystemPosterior, chosen: Integers, title: str, width: float
 ) -> tuple[Figure, Integers, Floats]:
     """A panel with a row for each chosen predictor, the likeliest at the top, and their inclusion probabilities."""
     from bayesd.plots import canvas
 
-    design, parts = _design(posterior), posterior.select(vars or ["included"])
-    for part in parts:
-        if not part.variable.array.shape:
-            message = f"This plot has a row for each predictor, and `{part.variable.name}` is not of a predictor."
-            raise InputError(f"{message} Name elements such as `included[{design.names[0]}]`.", field="vars")
-    chosen = np.unique(np.concatenate([part.offsets for part in parts]))
     chances = np.array(posterior.state["moments"]["included"][0])
     rows = chosen[np.argsort(-chances[chosen], kind="stable")[:PREDICTORS_SHOWN]]
     figure, (panel,) = canvas.grid(size=(width, max(canvas.ROW_HEIGHT * len(rows), 0.8)), title=title)
-    canvas.name_ticks(panel.yaxis, [design.names[j] for j in rows])
+    canvas.name_ticks(panel.yaxis, [_design(posterior).names[j] for j in rows])
     panel.set_ylim(len(rows) - 0.5, -0.5)
     canvas.note_first(figure, len(rows), len(chosen), "predictors")
     return figure, rows, chances[rows]

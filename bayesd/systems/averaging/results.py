@@ -5,20 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from bayesd.analysis.summary import defined
 from bayesd.arrays import Floats, Integers
 from bayesd.exact.marginals import Table
 from bayesd.systems.averaging.mixtures import Mixture
 from bayesd.systems.averaging.shrinkage import FixedG
-from bayesd.systems.averaging.size_prior import SizePrior
 from bayesd.systems.averaging.space import Found, Space, spread_of
 from bayesd.systems.posterior import SystemPosterior
 from bayesd.systems.system import Moments, Quantity, held, variable
 
 
-def details(space: Space, found: Found, sizes: SizePrior, top_models: int) -> dict[str, Any]:
+def details(space: Space, found: Found) -> dict[str, Any]:
     design, best, log_total = space.design, found.best, found.total.log_evidence
     factors = best.log_weight - space.prior.log_weight(best.included)
     if log_total is not None:  # An estimate can fall just short of the weight of the models at hand.
@@ -34,7 +33,7 @@ def details(space: Space, found: Found, sizes: SizePrior, top_models: int) -> di
     }
     return {
         "rows": design.rows,
-        "size_prior": np.exp(sizes.log_mass - logsumexp(sizes.log_mass)).tolist(),
+        "size_prior": softmax(found.size_prior.log_mass).tolist(),
         "size_posterior": found.size_posterior.tolist(),
         "top_models": [
             {
@@ -42,7 +41,7 @@ def details(space: Space, found: Found, sizes: SizePrior, top_models: int) -> di
                 "probability": None if log_total is None else math.exp(log_weight - log_total),
                 "log_bayes_factor": float(factor),
             }
-            for model, log_weight, factor in zip(best.included[:top_models], best.log_weight, factors, strict=False)
+            for model, log_weight, factor in zip(best.included, best.log_weight, factors, strict=True)
         ],
         "coefficients": [
             {"name": name} | {key: defined(figures[j]) for key, figures in given_inclusion.items()}

@@ -1,4 +1,4 @@
-"""The posterior by MC³: chains from scattered starts, thinned more and more until they are reliable."""
+"""The posterior by MC³: chains thinned more and more until they are reliable."""
 
 from typing import NamedTuple
 
@@ -6,19 +6,19 @@ import numpy as np
 from scipy.special import expit
 
 from bayesd.analysis.summary import FEWEST_DRAWS, Statistics, measure
-from bayesd.analysis.verdict import diagnose
+from bayesd.analysis.verdict import ESS_LIMIT, diagnose
 from bayesd.arrays import Floats
-from bayesd.engines.clock import Clock, OutOfTime
 from bayesd.errors import FitError
 from bayesd.methods.job import FIRST_DRAWS
 from bayesd.progress import Monitor, Progress
 from bayesd.schemas.results import Diagnostics
-from bayesd.systems.averaging import chain
-from bayesd.systems.averaging.chain import Best, Target, Trace
+from bayesd.systems.averaging.chains import Chains
 from bayesd.systems.averaging.drawing import draw_parameters
 from bayesd.systems.averaging.shrinkage import FixedG
 from bayesd.systems.averaging.signs import Signs
-from bayesd.systems.averaging.space import Coefficients, Found, Models, Space
+from bayesd.systems.averaging.size_prior import size_prior
+from bayesd.systems.averaging.space import Coefficients, Found, Space
+from bayesd.systems.averaging.stepping import Trace
 from bayesd.systems.averaging.total import estimate_total
 from bayesd.systems.task import Task
 
@@ -26,63 +26,8 @@ WARMUP_DRAWS = 250
 STEPS_PER_PREDICTOR = 20  # Between kept draws, to begin with.
 GROWTH = 4
 MOST_THINNING = 1 << 17
-STEPS_AT_ONCE = 1 << 16
 # The least effective size, as a share of the draws, that is worth more thinning; and that which more would not raise.
 POOR_SHARE, GOOD_SHARE = 0.1, 0.5
-CHAIN_STREAMS = 10
-
-
-class Chains:
-    def __init__(self, space: Space, top_models: int, task: Task) -> None:
-        design, prior, rng = space.design, space.prior, task.rng(1)
-        related, keys = prior.needs.any(axis=0) | prior.needs.any(axis=1), rng.integers(1 << 62, size=design.count)
-        scoring = space.g.scoring(task.monitor)
-        self._target = Target(
-            design.correlations, len(prior.always), prior.needs, related, prior.log_odds, prior.log_size, keys, scoring
-        )
-        # Starts run from the smallest model to the largest, since the posterior may have a mode at either end.
-        self._states = []
-        for share in np.linspace(0, 1, task.settings.chains):
-            task.monitor(Progress("warmup", 0.0))
-            wanted = prior.parents_first(rng.permutation(prior.free).tolist())
-            room = min(len(wanted), design.largest_size - len(prior.always))
-            self._states.append(chain.start(space, self._target, wanted[: round(share * room)]))
-        self._streams = [task.rng(CHAIN_STREAMS + c).spawn(2) for c in range(task.settings.chains)]
-        self._best = Best(
-            np.zeros((top_models, design.count), np.bool_), np.full(top_models, -np.inf), np.zeros(top_models, np.int64)
-        )
-        self.clock = Clock(task.monitor, task.deadline, task.replay and task.replay["state"]["stop_at"])
-        if task.replay:
-            self.clock.deadline = np.inf
-
-    def run(self, draws: int, thin: int, phase: str) -> Trace:
-        """As (chains, draws, ...), with fewer draws if time runs out."""
-        trace, done = Trace.empty(len(self._states), draws, len(self._target.keys)), 0
-        parts = [trace.part(c) for c in range(len(self._states))]
-        try:
-            while done < draws * thin:
-                self.clock.progress = Progress(phase, done / (draws * thin))
-                steps = min(self.clock.grant(), draws * thin - done, STEPS_AT_ONCE)
-                for state, part, (choices, patience) in zip(self._states, parts, self._streams, strict=True):
-                    noise = choices.random(steps), patience.standard_exponential(steps)
-                    chain.advance(self._target, state, self._best, part, *noise, done, thin)
-                done += steps
-                self.clock.charge(steps)
-        except OutOfTime:
-            return trace.part(np.s_[:, : done // thin])
-        return trace
-
-    @property
-    def steps(self) -> int:
-        return self.clock.rounds * len(self._states)
-
-    @property
-    def acceptance(self) -> float:
-        return float(sum(state.counters[chain.ACCEPTED] for state in self._states) / self.steps)
-
-    def best(self) -> Models:
-        order = np.argsort(-self._best.log_weight, kind="stable")[: np.isfinite(self._best.log_weight).sum()]
-        return Models(self._best.included[order], self._best.log_weight[order])
 
 
 class _Run(NamedTuple):
@@ -95,36 +40,49 @@ class _Run(NamedTuple):
     def diagnose(self, problems: list[str], margin: bool = False) -> Diagnostics:
         return diagnose(self.names.__getitem__, self.statistics, 0, problems, margin)
 
+    @property
+    def least_size(self) -> float:
+        return float(np.fmin.reduce([*self.statistics.ess_bulk, *self.statistics.ess_tail]))
+
     def needs_thinning(self) -> bool:
-        least = np.fmin.reduce([*self.statistics.ess_bulk, *self.statistics.ess_tail]) / self.trace.log_weight.size
-        return bool(least < POOR_SHARE or (least < GOOD_SHARE and not self.diagnose([], margin=True).reliable))
+        share = self.least_size / self.trace.log_weight.size
+        return share < POOR_SHARE or (share < GOOD_SHARE and not self.diagnose([], margin=True).reliable)
+
+    def is_hopeless(self) -> bool:
+        """Whether even the most thinning would leave too few effective draws."""
+        wanted = min(ESS_LIMIT, POOR_SHARE * self.trace.log_weight.size)
+        return self.thin >= MOST_THINNING or self.least_size * MOST_THINNING / self.thin < wanted
 
 
 def sample_models(space: Space, top_models: int, task: Task) -> Found:
     settings, chains = task.settings, Chains(space, top_models, task)
     thin, run, problems = STEPS_PER_PREDICTOR * max(len(space.prior.free), 1), None, list[str]()
-    warmup = chains.run(WARMUP_DRAWS if settings.warmup is None else settings.warmup, thin, "warmup")
+    prior_sizes = size_prior(space.prior, task.rng(4), task.monitor)
+    trace = warmup = chains.run(WARMUP_DRAWS if settings.warmup is None else settings.warmup, thin, "warmup")
     while not chains.clock.expired:  # Each run is the warm-up of the next.
-        trace = chains.run(settings.draws or FIRST_DRAWS, thin, "sampling")
+        chains.rescue(trace, prior_sizes)
+        trace, first = chains.run(settings.draws or FIRST_DRAWS, thin, "sampling"), run is None
         if chains.clock.expired and (run or trace.log_weight.shape[1] < FEWEST_DRAWS):
             break
         run = _assess(space, trace, thin, task)
-        if not run.needs_thinning():
-            break
-        if thin >= MOST_THINNING:
-            if not run.diagnose([]).reliable:
-                problems.append(
-                    f"The chains mix too slowly, though only one step in {thin:,} was kept. Very different models may"
-                    " fit alike. Try fewer predictors, or a smaller `expected_size`."
-                )
+        if not run.needs_thinning() or (not first and run.is_hopeless()):
             break
         thin = min(thin * GROWTH, MOST_THINNING)
     if run is None:
         if warmup.log_weight.shape[1] < FEWEST_DRAWS:
             raise FitError("`max_seconds` ran out before there were any draws.", field="settings.max_seconds")
         run = _assess(space, warmup, thin, task)
-    if chains.clock.expired:
-        problems.append("`max_seconds` ran out before the chains had run long enough. Allow more time.")
+    # A complete run that is reliable stays so, even if there was no time to better it.
+    complete = run.trace is not warmup and run.trace.log_weight.shape[1] == (settings.draws or FIRST_DRAWS)
+    if not (complete and run.diagnose([]).reliable):
+        if chains.clock.expired:
+            problems.append("`max_seconds` ran out before the chains had run long enough. Allow more time.")
+        if run.needs_thinning():
+            problems.append(
+                f"The chains mix too slowly, though only one step in {run.thin:,} was kept. Very different models may"
+                " fit alike, as when they have nearly as many predictors as rows. Try a small `expected_size` or"
+                " `inclusion`, a fixed `g`, or fewer predictors."
+            )
 
     coefficients, moments = _rao_blackwellised(space, run.trace, task.monitor)
     sizes = run.trace.included.sum(axis=2).ravel()
@@ -133,6 +91,7 @@ def sample_models(space: Space, top_models: int, task: Task) -> Found:
         diagnostics=run.diagnose(problems),
         coefficients=coefficients,
         moments=moments,
+        size_prior=prior_sizes,
         size_posterior=np.bincount(sizes, minlength=space.design.count + 1) / sizes.size,
         best=chains.best(),
         total=estimate_total(space, run.trace, task.rng(3), task.monitor),

@@ -59,10 +59,10 @@ class Found:
     diagnostics: Diagnostics
     coefficients: Coefficients
     moments: dict[str, tuple[Floats, Floats, Floats]]
+    size_prior: SizePrior
     size_posterior: Floats
     best: Models
     total: Estimate  # The log of the sum of all the models' weights.
     details: dict[str, Any]  # Of the search itself.
     state: dict[str, Any]
     notes: list[str]
-    size_prior: SizePrior | None = None  # If the search counted the allowed models itself.

@@ -22,7 +22,6 @@ from bayesd.systems.averaging.model_prior import ModelPrior
 from bayesd.systems.averaging.plots import MODELS_SHOWN, PLOTS
 from bayesd.systems.averaging.sampling import sample_models
 from bayesd.systems.averaging.shrinkage import FixedG, HyperG, g_prior
-from bayesd.systems.averaging.size_prior import size_prior
 from bayesd.systems.averaging.space import Space
 from bayesd.systems.posterior import SystemPosterior
 from bayesd.systems.system import Fitted, Prediction, Quantity, System, refuse_settings
@@ -111,22 +110,19 @@ class Averaging(System):
         search = enumerate_models if method == "exact" else sample_models
         found = search(space, max(self.request.top_models, MODELS_SHOWN), task)
         self._refuse_a_perfect_fit(space.design.regression(np.flatnonzero(found.best.included[0])).unexplained)
-        sizes, doubts = found.size_prior or size_prior(space.prior, task.rng(4), task.monitor), []
-        if not sizes.exact:
-            doubts.append(
-                "`heredity` allows too many choices of parents to count, so the prior of the size is estimated."
-            )
-        if space.design.dependence.sets and not found.size_prior:
+        total, doubts, details = found.total, [], results.details(space, found)
+        if not found.size_prior.exact:
+            doubts.append("`heredity` allows too many choices of parents to count, so the size's prior is estimated.")
+        if method == "mc3" and space.design.dependence.sets:
             doubts.append("The prior of the size, and the marginal likelihood, still count the collinear models.")
-        total, notes = found.total, found.notes + doubts
+        notes = found.notes + doubts
         if not total.reliable:
-            notes.append("The probabilities of the top models are rough, as is the marginal likelihood.")
-        details = results.details(space, found, sizes, max(self.request.top_models, MODELS_SHOWN))
+            notes.append("The draws are too few to give the probabilities of the top models with any precision.")
         state = found.state | {
             "moments": {name: np.array(figures).tolist() for name, figures in found.moments.items()},
             "log_total": total.log_evidence,
             "total": {"error": total.error, "method": total.method, "doubts": total.notes + doubts},
-            "log_prior_total": float(logsumexp(sizes.log_mass)),
+            "log_prior_total": float(logsumexp(found.size_prior.log_mass)),
             "size_prior": details["size_prior"],
             "size_posterior": details["size_posterior"],
             "top_models": details["top_models"][:MODELS_SHOWN],

@@ -19,9 +19,9 @@ from bayesd.analysis.bridge import (
 )
 from bayesd.arrays import Flags, Floats
 from bayesd.progress import Monitor, Progress
-from bayesd.systems.averaging.chain import Trace
 from bayesd.systems.averaging.shrinkage import log_bayes_factors
 from bayesd.systems.averaging.space import Space, distinct_rows
+from bayesd.systems.averaging.stepping import Trace
 
 ROUGH = "The draws cover too little of the models to trust the estimate or its error. Try more draws."
 

@@ -76,10 +76,12 @@ def start(space: Space, target: Target, wanted: list[int]) -> State:
     """With as many of the wanted predictors as are allowed, taken in turn."""
     count, members = space.design.count, np.concatenate([space.prior.always, space.prior.free])
     state = State(
-        members,
-        np.argsort(members),
-        np.zeros((space.design.largest_size, count + 1)),
-        *np.zeros((3, count + 1)),
+        members=members,
+        slots=np.argsort(members),
+        rows=np.zeros((space.design.largest_size, count + 1)),
+        diagonal=np.zeros(count + 1),
+        response=np.zeros(count + 1),
+        pivot_row=np.zeros(count + 1),
         absent_parents=space.prior.needs.sum(axis=1),
         present_children=np.zeros(count, np.int64),
         counters=np.array([target.always, 0, 0]),
@@ -194,7 +196,7 @@ def _rebuild(target: Target, state: State) -> None:
     for column in range(count + 1):
         state.diagonal[column], state.response[column] = 1.0, target.correlations[count, column]
     for slot in range(state.counters[SIZE]):
-        _sweep(target, state, state.members[slot], slot, np.int64(1))
+        _sweep(target, state, state.members[slot], slot, int(np.int64(1)))  # A literal would be compiled apart.
     state.counters[SWEEPS] = 0
 
 
