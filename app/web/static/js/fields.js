@@ -16,7 +16,8 @@ const meansJson = (text) => /^\s*[[{"]/.test(text) || parsed(text) !== undefined
 
 // Each style says how typed text becomes JSON text, and how a value becomes typed text.
 const TEXT = { read: (text) => JSON.stringify(text.trim()), write: String };
-const CODE = { read: (text) => JSON.stringify(text), write: String, multiline: true };
+const VERBATIM = { read: (text) => JSON.stringify(text), write: String };
+const CODE = { ...VERBATIM, multiline: true };
 const STRUCTURE = { read: checked, write: layOut, multiline: true };
 const SCALAR = {
   read: (text, path) => (meansJson(text) ? checked(text, path) : TEXT.read(text)),
@@ -34,7 +35,7 @@ const LINES = {
   usage: "One on each line.",
 };
 
-const STYLES = { "model.code": CODE, "model.formula": CODE, "model.formulas": LINES, data: STRUCTURE };
+const STYLES = { "model.code": CODE, "model.formula": CODE, "model.formulas": LINES, data: STRUCTURE, sheet: VERBATIM };
 
 function styleOf(forms) {
   const all = (test) => forms.every(test);

@@ -5,7 +5,6 @@ import { banner, button, fill, h, hint, prose } from "./dom.js";
 import { downloads } from "./downloads.js";
 import { sentenceCase } from "./format.js";
 
-const SMALLEST_SCALE = 0.6; // Smaller, its labels could not be read, so on a narrow screen a plot scrolls.
 const TITLES = { irf: "Impulse responses", cumulative_irf: "Cumulative responses" };
 const titleOf = (kind) => TITLES[kind] ?? sentenceCase(kind);
 
@@ -24,7 +23,7 @@ export function plots({ id, plots: kinds = [] }, closed) {
     const src = URL.createObjectURL(await response.blob());
     signal.addEventListener("abort", () => URL.revokeObjectURL(src));
     const image = h("img", { src, alt: `${titleOf(kind)} plot${vars.length ? ` of ${vars.join(", ")}` : ""}` });
-    image.addEventListener("load", () => (image.style.minWidth = `${SMALLEST_SCALE * image.naturalWidth}px`));
+    image.addEventListener("load", () => image.style.setProperty("--full-width", `${image.naturalWidth}px`));
     fill(figure, h("figure", { tabindex: 0 }, image), downloads(id, files, { class: "quiet" }));
   }
 

@@ -61,7 +61,10 @@ const detailsOf = ({ details }) =>
 
 function verdict(fit) {
   const { tone, label } = verdictOf(fit);
-  const reason = fit.method === "exact" ? "The posterior was computed exactly." : "The diagnostics found no problem.";
+  const reason =
+    fit.method === "exact"
+      ? "The method is exact, so no sampler had to converge."
+      : "The diagnostics found no problem.";
   return banner(tone, label, fit.diagnostics.reliable ? h("p", {}, reason) : bullets(fit.diagnostics.problems));
 }
 

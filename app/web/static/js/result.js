@@ -41,14 +41,8 @@ export class ResultPanel {
   }
 
   open(id) {
-    return this.#run(
-      "The fit has no result",
-      null,
-      async (signal) => {
-        await this.#showFit(await callJson(fitPath(id), { query: { wait: 0 }, signal }), signal);
-      },
-      id,
-    );
+    const task = async (signal) => this.#showFit(await callJson(fitPath(id), { query: { wait: 0 }, signal }), signal);
+    return this.#run("The fit has no result", null, task, id);
   }
 
   compare(fits) {
@@ -87,7 +81,7 @@ export class ResultPanel {
       return;
     }
     const { element, update } = progressBar(fit, () => call(fitPath(fit.id, "/cancel"), { method: "POST" }));
-    this.#show(heading(fit), element);
+    this.#show(titleBlock(fit), element);
     this.#reveal();
     this.#onChange();
     this.#showOutcome(await follow(fit.id, update, signal), signal);
@@ -97,7 +91,7 @@ export class ResultPanel {
     if (fit.status === "failed") throw new Problem(fit.error);
     const cancelled = fit.status === "cancelled";
     this.#show(
-      heading(fit),
+      titleBlock(fit),
       cancelled
         ? banner("calm", "Cancelled", h("p", {}, "Fit the same request to start it again."))
         : fitReport(fit, signal),
@@ -124,7 +118,7 @@ export class ResultPanel {
   }
 }
 
-const heading = ({ id }) => h("div", {}, h("h2", {}, titleOf(id)), hint(`\`${id}\``));
+const titleBlock = ({ id }) => h("div", {}, h("h2", {}, titleOf(id)), hint(`\`${id}\``));
 
 function progressBar(fit, cancel) {
   const [phase, bar, trouble] = [h("span"), h("progress", { "aria-label": "Progress" }), h("div")];

@@ -14,7 +14,7 @@ function ratings(random) {
       parking,
     };
   };
-  return columns(repeat(60, row));
+  return columns(repeat(120, row));
 }
 
 /** Demand raises both the price and the quantity. Supply raises the quantity and lowers the price. */
