@@ -4,20 +4,15 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from app import examples
 from worker import specs
 from worker.specs import Strict
-
-EXAMPLE: dict[str, Any] = {
-    "model": {"kind": "program", "code": "r ~ binomial(n, p); p ~ beta(1, 1)"},
-    "data": {"r": 55, "n": 91},
-    "settings": {"seed": 1},
-}
 
 
 class FitRequest(specs.ModelSpec):
     """A model, its data and how to fit it."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
+    model_config = ConfigDict(json_schema_extra={"examples": [examples.COIN]})
 
     data: dict[str, Any] | list[dict[str, Any]] = Field(
         default={}, description="An object of scalars and arrays, or a list of rows. A missing value is null."
@@ -27,7 +22,7 @@ class FitRequest(specs.ModelSpec):
 class BatchRequest(FitRequest, specs.BatchSpec):
     """A fit request, and the data that change from item to item."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE | {"variations": [{"r": 40}, {"r": 50}]}]})
+    model_config = ConfigDict(json_schema_extra={"examples": [examples.COINS]})
 
     variations: list[dict[str, Any] | list[dict[str, Any]]] = Field(
         min_length=1,

@@ -42,7 +42,8 @@ class Plain:
     def _column(self, name: str, value: Any) -> Any:
         if _is_pandas(value, "Series", "Index", "Categorical"):
             return self._pandas_column(name, sys.modules["pandas"].Series(value))
-        if hasattr(value, "__arrow_c_stream__") and not _is_pandas(value, "DataFrame"):
+        is_arrow = hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__")
+        if is_arrow and not _is_pandas(value, "DataFrame"):
             return self._arrow_column(name, value)
         return _plain(name, value)
 
@@ -58,7 +59,7 @@ class Plain:
     def _arrow_column(self, name: str, value: Any) -> Any:
         import pyarrow as pa
 
-        column = pa.chunked_array(value)
+        column = pa.chunked_array(value if hasattr(value, "__arrow_c_stream__") else [pa.array(value)])
         if pa.types.is_dictionary(column.type):
             labels = _plain(name, column.combine_chunks().dictionary.to_pylist())
             if labels and column.type.ordered:

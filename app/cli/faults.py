@@ -14,6 +14,7 @@ from app.cli.terminal import plain, visible
 from bayesd.errors import BayesdError
 from bayesd.schemas.problems import Code, Fault, Problem, library_problem
 from bayesd.schemas.tables import TableOptions
+from bayesd.settings import Settings
 from worker.problems import ProblemError
 
 CONTEXT = 60  # The most characters shown on either side of a fault.
@@ -64,9 +65,9 @@ def _hint(problem: Problem, fault: Fault, listing: Listing | None) -> str:
     """Messages name what to change as the API does."""
     if problem.code == Code.UNAUTHORIZED:
         return f" Here, put it in {KEY_VARIABLE}."
-    if listing is None or listing.text is not None:
-        return ""
-    named = [name for name in TableOptions.model_fields if re.search(f"`{name}[`=]", fault.message)]
+    names = [*TableOptions.model_fields] if listing and listing.text is None else []
+    names += [name for name in Settings.model_fields if "_" in name]  # The others are likely names for variables.
+    named = [name for name in names if re.search(f"`{name}[`=]", fault.message)]
     return f" Here, use {' or '.join('--' + name.replace('_', '-') for name in named)}." if named else ""
 
 

@@ -34,7 +34,7 @@ def outputs_of(options: FitOptions) -> list[Output]:
             raise InputError(f"The name of {what} ends in one of {', '.join(suffixes)}, and {path} does not.")
         if os.path.realpath(path) in taken:
             raise InputError(f"Writing {path} would overwrite another file that this command reads or writes.")
-        if not os.access(path.parent, os.W_OK) or path.is_dir():
+        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)) or path.is_dir():
             raise InputError(f"Cannot write {path}: it needs a folder that exists and may be written to.")
         taken.append(os.path.realpath(path))
     return outputs

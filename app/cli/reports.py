@@ -13,10 +13,10 @@ from app.cli.terminal import plain, visible
 from bayesd.schemas.results import Diagnostics, ModelReport, SummaryRow
 
 GAP = 2
-NARROWEST_NAME = 12  # Longer names fold before the last columns go.
+NARROWEST_NAME = 6
 # What a narrow terminal goes without, first to last. The mean and the interval always stay.
 OPTIONAL = ("ess_tail", "mcse", "median", "ess_bulk", "rhat", "sd")
-FOLD_BEFORE = "ess_bulk"
+FOLD_BEFORE = "ess_bulk"  # Long names are folded rather than lose this column or a later one.
 
 
 class Column(NamedTuple):
@@ -35,7 +35,7 @@ def show_summary(console: Console, rows: Sequence[SummaryRow], prob: float, hdi:
         return console.width - sum(column.width + GAP for column in columns.values())
 
     for place, key in enumerate(OPTIONAL):
-        if room() < (names.width if place < OPTIONAL.index(FOLD_BEFORE) else min(names.width, NARROWEST_NAME)):
+        if room() < (names.width if place < OPTIONAL.index(FOLD_BEFORE) else min(names.width, 2 * NARROWEST_NAME)):
             columns.pop(key, None)
     name_width = min(names.width, max(room(), NARROWEST_NAME))
     table = Table(box=None, padding=(0, 0, 0, GAP), pad_edge=False, header_style="bold")

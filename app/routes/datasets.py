@@ -16,7 +16,7 @@ from bayesd.schemas.resources import Dataset, PendingDataset
 from worker.record import Job
 from worker.specs import DatasetSpec
 
-router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=ANY_CALL | not_yet(PendingDataset))
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=ANY_CALL)
 
 
 def dataset_response(job: Job) -> Response:
@@ -26,7 +26,7 @@ def dataset_response(job: Job) -> Response:
     return views.json_response({"id": job.id, **orjson.loads(job.result)})
 
 
-@router.post("", response_model=Dataset, responses=POSTING, openapi_extra=FILE_BODY)
+@router.post("", response_model=Dataset, responses=not_yet(PendingDataset) | POSTING, openapi_extra=FILE_BODY)
 async def create_dataset(request: Request, query: Annotated[DatasetQuery, Query()]) -> Response:
     """Read a CSV, TSV, JSON, Parquet or xlsx file. The same file and options give the same id."""
     caller = Caller(request, query.wait)
@@ -39,7 +39,7 @@ async def create_dataset(request: Request, query: Annotated[DatasetQuery, Query(
     return dataset_response(await caller.outcome(job_id))
 
 
-@router.get("/{dataset_id}", response_model=Dataset, responses=problems(404))
+@router.get("/{dataset_id}", response_model=Dataset, responses=not_yet(PendingDataset) | problems(404))
 async def get_dataset(request: Request, dataset_id: str, query: Annotated[Waiting, Query()]) -> Response:
     """The columns of a dataset."""
     return dataset_response(await Caller(request, query.wait).own(DatasetSpec.kind, dataset_id))

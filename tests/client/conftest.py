@@ -1,0 +1,1 @@
+from tests.service.conftest import shared  # noqa: F401
