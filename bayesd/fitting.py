@@ -20,7 +20,7 @@ from bayesd.posterior import Posterior
 from bayesd.programs import fitting as programs
 from bayesd.programs.fitting import DEFAULTS
 from bayesd.progress import Monitor, unwatched
-from bayesd.requests import AnyModel, lower
+from bayesd.requests import AnyModel, Program, lower
 from bayesd.schemas.results import ModelReport
 from bayesd.schemas.validation import validation_fault
 from bayesd.settings import Settings
@@ -33,12 +33,14 @@ Written = str | AnyModel | Mapping[str, Any] | Source | System
 
 
 class _Request(BaseModel):
-    model: AnyModel
+    model: AnyModel = Program(kind="program", code="")
+    settings: Settings = DEFAULTS
 
 
-def _read(model: Mapping[str, Any]) -> AnyModel:
+def _read(**fields: Any) -> _Request:
+    """Records pass through; JSON gets the checks and the messages of a request."""
     try:
-        return _Request.model_validate({"model": model}).model
+        return _Request.model_validate(fields)
     except ValidationError as error:
         fault = validation_fault(error.errors()[0])
         raise InputError(fault.message, field=fault.field) from None
@@ -49,24 +51,25 @@ def _lowered(model: Written, data: Data) -> Source | System:
         return model
     if isinstance(model, str):
         return Source(model, data)
-    return lower(_read(model) if isinstance(model, Mapping) else model, data)
+    return lower(_read(model=model).model, data)
 
 
-def check(model: Written, data: Data = (), settings: Settings = DEFAULTS) -> ModelReport:
+def check(model: Written, data: Data = (), settings: Settings | Mapping[str, Any] = DEFAULTS) -> ModelReport:
     """Find whatever faults can be found without sampling."""
-    found = _lowered(model, data)
+    settings, found = _read(settings=settings).settings, _lowered(model, data)
     return programs.check(found, settings) if isinstance(found, Source) else systems.check(found, settings)
 
 
 def fit(
     model: Written,
     data: Data = (),
-    settings: Settings = DEFAULTS,
+    settings: Settings | Mapping[str, Any] = DEFAULTS,
     monitor: Monitor = unwatched,
     replay: dict[str, Any] | None = None,
     idle_cores: Callable[[], int] = lambda: 0,
 ) -> Posterior:
     """Given an earlier posterior's `recipe`, `replay` repeats its draws."""
+    settings = _read(settings=settings).settings
     if isinstance(found := _lowered(model, data), Source):
         return programs.fit(found, settings, monitor, replay, idle_cores)
     return systems.fit(found, settings, monitor, replay, idle_cores)

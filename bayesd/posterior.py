@@ -88,6 +88,11 @@ class Posterior(ABC):
         """Kinds of plot besides those that every fit has."""
         return {}
 
+    @property
+    def plots(self) -> list[str]:
+        """The kinds of plot that it has."""
+        return [*(kind for kind in PLOTS if kind != "predictive"), *self.own_plots]
+
     def values_of(self, chosen: Sequence[Elements]) -> Floats:
         """(elements, chains, draws)"""
         count, (_, chains, draws) = sum(part.offsets.size for part in chosen), self.values.shape

@@ -14,7 +14,6 @@ from bayesd.methods.choice import choose
 from bayesd.methods.job import Job, Method, Outcome, most_draws
 from bayesd.methods.simulation import simulate_rest
 from bayesd.methods.simulator import build_simulated_model
-from bayesd.posterior import PLOTS
 from bayesd.programs.posterior import ProgramPosterior
 from bayesd.progress import Monitor, Progress, unwatched
 from bayesd.propriety.posterior import improper_posterior
@@ -104,7 +103,7 @@ def run(source: Source, job: Job, method: Method, compile_s: float = 0.0) -> Pro
         diagnostics=outcome.diagnostics.model_copy(update={"reliable": not problems, "problems": problems}),
         summary=posterior.rows_of(first, outcome.statistics),
         summary_complete=complete,
-        plots=list(PLOTS),
+        plots=posterior.plots,
         details=source.details,
         compile_s=compile_s,
         sample_s=outcome.seconds,

@@ -24,7 +24,7 @@ from bayesd.exact.solution import NotExact
 from bayesd.exact.solve import exact_evidence, solve
 from bayesd.ir.expr import Array
 from bayesd.language.model import Model
-from bayesd.posterior import Posterior
+from bayesd.posterior import PLOTS, Posterior
 from bayesd.progress import Monitor, unwatched
 from bayesd.schemas.assessments import Comparable, Loo, Sensitivity
 from bayesd.schemas.estimates import Mode
@@ -55,6 +55,10 @@ class ProgramPosterior(Posterior):
             with suppress(NotExact):
                 return Knowledge(self.model, solve(self.model) if self.model.sampled else None)
         return Knowledge(self.model, None) if self.model.prior_only else None
+
+    @property
+    def plots(self) -> list[str]:
+        return list(PLOTS) if self.model.observed and self.model.builder else super().plots
 
     def require_likelihood(self, wanted: str) -> None:
         if self.recipe["method"] == "abc":

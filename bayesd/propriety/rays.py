@@ -23,10 +23,9 @@ MOST_OPERATIONS = 2e9  # Spent on single coordinates, the widest first.
 
 def target_for(model: Model, suspects: Collection[Array], compiled: CompiledModel | None) -> CompiledModel:
     """The fit's own compiled model serves, unless moving a suspect would carry guided effects along with it."""
-    if compiled is not None and compiled.model is model:
-        effects = [model.variables[name].array for name in compiled.coordinates.effects]
-        if upstream(effects, [*model.defines, *model.latents]).isdisjoint(suspects):
-            return compiled
+    statements = [*model.defines, *model.latents]
+    if compiled and compiled.model is model and upstream(compiled.coordinates.leaders, statements).isdisjoint(suspects):
+        return compiled
     return CompiledModel(model, guided=False, brief=True)
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from bayesd.arrays import Floats
-from bayesd.posterior import PLOTS
 from bayesd.progress import Monitor, Progress
 from bayesd.schemas.results import FitReport, ModelReport
 from bayesd.settings import Settings
@@ -64,7 +63,7 @@ def fit(
         diagnostics=fitted.diagnostics,
         summary=posterior.rows_of(first),
         summary_complete=complete,
-        plots=[*(kind for kind in PLOTS if kind != "predictive"), *system.plots],
+        plots=posterior.plots,
         details=fitted.details,
         compile_s=compile_s,
         sample_s=seconds - compile_s,
