@@ -1,5 +1,5 @@
 """Pictures of a fit, as SVG or PNG."""
 
-from bayesd.plots.catalogue import kinds, plot
+from bayesd.plots.catalogue import plot, precompile
 
-__all__ = ["kinds", "plot"]
+__all__ = ["plot", "precompile"]

@@ -22,6 +22,7 @@ from bayesd.progress import Monitor, Progress
 from bayesd.systems.posterior import SystemPosterior
 
 PRIOR_DRAWS, FEWEST_PRIOR_DRAWS, PRIOR_VALUES = 40_000, 1000, 4_000_000
+TERMS, KNOTS = 5_000_000, 30  # The terms to add up for one curve, and its fewest points.
 
 Loops = dict[Expr, float]  # The value of each loop variable.
 
@@ -56,10 +57,15 @@ class Beliefs:
         self._subjects, self._simulated = subjects, dict[Array, dict[int, Floats]]()
         self._shaped = upstream([a for term in self._model.prior_terms for a in term.reads], self._model.defines)
 
+    def is_unknown(self, subject: Subject) -> bool:
+        """Rather than data, or a gap in the data."""
+        array = subject.element.variable.array
+        return array.values is None and array.name not in self._model.observed
+
     def prior(self, subject: Subject) -> Law | None:
         """None where it rests on an improper prior of another variable, or on a `+=` term that has other variables."""
         array, own = subject.element.variable.array, _statement(self._model, subject)
-        if array.values is not None or array.name in self._model.observed:
+        if not self.is_unknown(subject):
             return None
         if own and not own[0].reads and not own[0].event and own[0].source.support.continuous:
             return self._with_terms(own[0]) if array in self._shaped else _written_prior(*own, subject)
@@ -93,7 +99,14 @@ class Beliefs:
         pointwise = Pointwise(self._model, scores)
         if pointwise.inputs - {array}:
             return None
-        return lambda x: pointwise.total({array: x.reshape(*array.shape, -1)}, x.size, self._monitor)
+
+        def total(x: Floats) -> Floats:
+            # The log of a long likelihood is costly and nearly a parabola, so a few points trace it.
+            knots = x[np.linspace(0, x.size - 1, min(x.size, max(TERMS // pointwise.count, KNOTS))).round().astype(int)]
+            logs = pointwise.total({array: knots.reshape(*array.shape, -1)}, knots.size, self._monitor)
+            return logs if knots.size == x.size else np.interp(x, knots, logs)
+
+        return total
 
     def _with_terms(self, latent: Latent) -> Law | None:
         model, array = self._model, latent.array

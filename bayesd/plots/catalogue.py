@@ -1,4 +1,4 @@
-"""The kinds of plot that a fit has, and the one way to ask for any of them."""
+"""The one way to ask for any kind of plot."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,14 +6,14 @@ from typing import get_args
 
 from matplotlib.figure import Figure
 
+from bayesd.answers.loo import array_stats
 from bayesd.errors import InputError, suggestion
-from bayesd.plots.canvas import Format, picture
+from bayesd.plots.canvas import Format, grid, picture
 from bayesd.plots.chains import rank, trace
 from bayesd.plots.forest import forest
 from bayesd.plots.marginals import marginals
 from bayesd.plots.pairs import pairs
 from bayesd.plots.predictive import predictive
-from bayesd.plots.replicates import can_replicate
 from bayesd.posterior import Posterior
 from bayesd.progress import Monitor, Progress, unwatched
 
@@ -29,11 +29,6 @@ SHARED: dict[str, Callable[[Posterior, Sequence[str] | None, Monitor], Figure]] 
 }
 
 
-def kinds(posterior: Posterior) -> list[str]:
-    shared = [kind for kind in SHARED if kind != "predictive" or can_replicate(posterior)]
-    return list(dict.fromkeys([*shared, *posterior.own_plots]))
-
-
 def plot(
     posterior: Posterior,
     kind: str,
@@ -42,7 +37,7 @@ def plot(
     monitor: Monitor = unwatched,
 ) -> bytes:
     """The same fit and arguments always give the same bytes."""
-    if kind not in (known := kinds(posterior)):
+    if kind not in (known := posterior.plots):
         reason = ", since it has no observations to replicate" if kind in SHARED else ""
         message = f"This fit has no plot `{kind}`{reason}.{suggestion(kind, known)} It has {', '.join(known)}."
         raise InputError(message, field="kind")
@@ -54,3 +49,10 @@ def plot(
     else:
         draw = partial(SHARED[kind], posterior, vars or None, monitor)
     return picture(draw, format, None if posterior.recipe["reliable"] else UNRELIABLE)
+
+
+def precompile() -> None:
+    """Load the fonts, both renderers and the kernel estimates, so that the first plot does not wait for them."""
+    array_stats()
+    for format in get_args(Format):
+        picture(lambda: grid(title="bayesd")[0], format)

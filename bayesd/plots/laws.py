@@ -144,11 +144,18 @@ def _smoothed(ordered: Floats, span: Span, whole: bool) -> Floats:
     start = edges[edges <= near[0]].max(initial=near[0] if near[0] < edges[0] else -np.inf)
     unit = edges[edges >= near[-1]].min(initial=near[-1] if near[-1] > edges[-1] else np.inf) - start
     standard = (near - near[0]) / (near[-1] - near[0])
-    # The bandwidth that adapts to several modes would take ties for modes too.
-    rule = "silverman" if whole or np.unique(near).size < 0.9 * near.size else "experimental"
-    if rule == "silverman" and np.ptp(np.quantile(standard, [0.25, 0.75])) == 0:
-        rule = "scott"
-    grid, density, _ = array_stats().kde_linear(standard, bw=rule, grid_len=512)
+    grid, density, _ = array_stats().kde_linear(standard, bw=_bandwidth(standard, whole), grid_len=512)
     running = np.r_[0, np.cumsum(density)] / density.sum()
     below: Floats = np.interp((edges - start) / unit, np.linspace(0, 1, len(grid) + 1), running)
     return near.size * np.diff(below)
+
+
+def _bandwidth(values: Floats, whole: bool) -> float:
+    """Silverman's rule, unless that of Botev, Grotowski and Kroese (2010) finds much finer detail, such as modes.
+
+    The latter would take ties for modes too, so it sees each value once, and no whole numbers.
+    """
+    distinct = np.unique(values)
+    plain = array_stats().bw_silverman(values) or array_stats().bw_scott(values)
+    fine = plain if whole or distinct.size < FEWEST_NEARBY else array_stats().bw_isj(distinct)
+    return float(max(min(1.15 * plain, 1.6 * fine), 1 / 512))

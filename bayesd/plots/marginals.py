@@ -29,7 +29,7 @@ Keys = dict[str, Artist]
 def marginals(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor) -> Figure:
     shown, total = subjects(posterior, vars, ROOM)
     figure, panels = canvas.grid(len(shown), size=ALONE if len(shown) == 1 else canvas.PANEL)
-    informed = isinstance(posterior, ProgramPosterior) and not posterior.settings.prior_only
+    informed = not posterior.settings.prior_only
     beliefs = Beliefs(posterior, shown, monitor) if isinstance(posterior, ProgramPosterior) and informed else None
     keys: Keys = {}
     no_prior = []
@@ -39,8 +39,8 @@ def marginals(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor
             law = posterior_law(posterior, subject)
             own = _panel(panel, subject, law, beliefs)
         panel.set_title(f"{canvas.label(subject.name)}\n{_in_figures(subject, law)}")
-        keys |= own
-        if beliefs and own and subject.draws.std() != 0 and not any("prior" in key for key in own):
+        keys = own | keys
+        if beliefs and own and beliefs.is_unknown(subject) and not any("prior" in key for key in own):
             no_prior.append(canvas.label(subject.name))
         if 0 < (lost := subject.draws.size - subject.finite.size) < subject.draws.size:
             canvas.note(figure, f"{lost:,} draws of {canvas.label(subject.name)} are not finite, and are left out.")
@@ -57,13 +57,15 @@ def marginals(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor
 def _in_figures(subject: Subject, law: Law | None) -> str:
     if law is None or law.masses or law.atoms.size > 2:
         return estimate(subject.row)
-    last = f"{law.atoms[-1]:.10g}"
-    return f"always {last}" if law.atoms.size == 1 else f"P({last}) = {law.chances[-1]:.3g}"
+    return f"P({law.atoms[-1]:.7g}) = {law.chances[-1]:.3g}" if law.atoms.size == 2 else ""
 
 
 def _panel(panel: Axes, subject: Subject, law: Law | None, beliefs: Beliefs | None) -> Keys:
     if law is None or law.reach is None:
         canvas.blank(panel, "no finite draws")
+        return {}
+    if law.masses is None and law.atoms.size == 1:
+        canvas.blank(panel, f"{'estimated at' if subject.draws.size == 1 else 'always'} {law.atoms[0]:.7g}")
         return {}
     others: dict[str, Law] = {}
     likelihood, support = None, (-math.inf, math.inf)
@@ -165,7 +167,7 @@ def _bars(panel: Axes, law: Law, others: Mapping[str, Law], likelihood: LogDensi
     assert law.reach
     listed = {name: other for name, other in others.items() if other.masses is None}
     every = np.unique(np.concatenate([law.atoms, *(other.atoms for other in listed.values())]))
-    step = float(np.diff(every).min()) if every.size > 1 else max(abs(every[0]) / 10, 1.0)
+    step = float(np.diff(every).min())
     reach = (law.atoms[0], law.atoms[-1]) if law.atoms.size <= 12 else law.reach
     low, high = _widened(reach, [other.reach for other in listed.values()], 3 * step)
     every = every[(every >= low) & (every <= high)]

@@ -37,7 +37,9 @@ def predictive(posterior: Posterior, vars: Sequence[str] | None, monitor: Monito
         for panel, (row, column) in zip(panels, cells, strict=True):
             keys = views[row][column](panel) | keys
     canvas.legend(figure, keys)
-    if any(view.func is _counts for own in views for view in own) and not all(one.categories for one in shown):
+    if any(view.func is _counts for own in views for view in own) and not all(
+        one.categories or one.nominal for one in shown
+    ):
         canvas.note(figure, "The first and last bins of a histogram also count whatever lies beyond them.")
     for text in dict.fromkeys(note for one in shown for note in one.notes):
         canvas.note(figure, text)
@@ -111,7 +113,9 @@ def _counts(panel: Axes, data: Replicated) -> Keys:
     centres = np.sqrt(edges[:-1] * edges[1:]) if log else edges[:-1] + np.diff(edges) / 2
     quantiles = _quantiles(counts[:, 1:])
     keys = _boxes(panel, centres, np.diff(edges), counts[:, 0], quantiles)
-    panel.set(xlabel=canvas.label(data.name), ylabel="observations")
+    has_spike = bool(edges[1] == np.nextafter(data.observed.min(), np.inf))
+    spike = f" (the first bin is exactly {data.observed.min():g})" * has_spike
+    panel.set(xlabel=canvas.label(data.name) + spike, ylabel="observations")
     panel.set_ylim(0, 1.05 * max(counts[:, 0].max(), quantiles.max()))
     canvas.whole_ticks(panel.yaxis)
     if log:
@@ -135,7 +139,10 @@ def _bins(data: Replicated) -> tuple[Floats, bool]:
         return low - 0.5 + width * np.arange((high - low) // width + 2), False
     if min(low, data.observed.min()) > 0 and high > 20 * np.median(data.observed):
         return np.geomspace(min(low, data.observed.min()), max(high, data.observed.max()), bins + 1), True
-    return np.linspace(low - (low == high), high + (low == high), bins + 1), False
+    edges = np.linspace(low - (low == high), high + (low == high), bins + 1)
+    if np.count_nonzero(data.observed == low) > max(data.observed.size / 20, 2):  # A spike has a bin to itself.
+        edges = np.r_[2 * edges[0] - edges[1], np.nextafter(edges[0], np.inf), edges[1:]]
+    return edges, False
 
 
 def _each(panel: Axes, data: Replicated) -> Keys:

@@ -29,7 +29,6 @@ from bayesd.progress import Monitor, Progress
 from bayesd.schemas.questions import PredictionRequest
 from bayesd.systems.posterior import SystemPosterior
 from bayesd.systems.results import Results
-from bayesd.systems.system import System
 from bayesd.templates.source import TemplateSource
 
 DRAWS, MOST_ROWS, MOST_COLUMNS = 400, 2000, 8
@@ -67,12 +66,6 @@ class _Simulator(Protocol):
 
     def describe(self, title: str, data: Replicated) -> Replicated:
         """With whatever more is known."""
-
-
-def can_replicate(posterior: Posterior) -> bool:
-    if isinstance(posterior, SystemPosterior):
-        return type(posterior.system).predict is not System.predict
-    return isinstance(posterior, ProgramPosterior) and bool(posterior.model.observed and posterior.model.builder)
 
 
 def replicated(

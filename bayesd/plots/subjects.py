@@ -12,6 +12,8 @@ from bayesd.errors import InputError
 from bayesd.posterior import Posterior
 from bayesd.schemas.results import SummaryRow
 
+SPARE = 12  # More elements than there is room for are read, in case some are constant.
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -30,25 +32,33 @@ class Subject:
 
 
 def subjects(posterior: Posterior, vars: Sequence[str] | None, room: int) -> tuple[list[Subject], int]:
-    """The first elements, and how many there are in all."""
+    """The first elements, and how many there are in all. Constants are left out unless they are asked for."""
     parts = posterior.select(vars)
     total = sum(part.offsets.size for part in parts)
     if not total:
         raise InputError("This fit has no unknown quantity to plot. Name what to draw in `vars`.", field="vars")
     if total > room and not vars:  # One long vector should not crowd out the parameters that govern it.
         parts = sorted(parts, key=lambda part: part.offsets.size > room // 2)
-    found: dict[str, Elements] = {}
-    chosen = []
-    for part in parts:
-        first = Elements(part.variable, part.offsets[: room - len(found)])
-        new = {name: offset for name, offset in zip(first.names(), first.offsets, strict=True) if name not in found}
-        total -= first.offsets.size - len(new)
-        found |= {name: Elements(part.variable, np.array([offset])) for name, offset in new.items()}
-        chosen += [Elements(part.variable, np.array([*new.values()]))] if new else []
+    chosen, repeats = _first(parts, room if vars else room + SPARE)
+    elements = [Elements(part.variable, offset) for part in chosen for offset in part.offsets[:, None]]
     values, circular = posterior.values_of(chosen), posterior.layout.circular(chosen)
-    return [
-        _subject(*each) for each in zip(found.values(), posterior.summary([*found]), values, circular, strict=True)
-    ], total
+    varies = (values != values[:, :1, :1]).any(axis=(1, 2))
+    kept = np.arange(len(values)) if vars or not varies.any() else np.flatnonzero(varies)
+    total, kept = total - repeats - (len(values) - kept.size), kept[:room]
+    rows = posterior.summary([elements[k].names()[0] for k in kept])
+    return [_subject(elements[k], row, values[k], circular[k]) for k, row in zip(kept, rows, strict=True)], total
+
+
+def _first(parts: Sequence[Elements], count: int) -> tuple[list[Elements], int]:
+    """Distinct elements, and how many repeats were met on the way."""
+    chosen, seen, repeats = [], set[tuple[str, int]](), 0
+    for part in parts:
+        first = [(part.variable.name, offset) for offset in part.offsets[: count - len(seen)].tolist()]
+        if new := [offset for name, offset in first if (name, offset) not in seen]:
+            chosen.append(Elements(part.variable, np.array(new)))
+        seen.update(first)
+        repeats += len(first) - len(new)
+    return chosen, repeats
 
 
 def _subject(element: Elements, row: SummaryRow, draws: Floats, circular: bool) -> Subject:

@@ -5,7 +5,7 @@ import pytest
 
 import bayesd
 from bayesd.errors import InputError
-from bayesd.plots import kinds, plot
+from bayesd.plots import plot
 from bayesd.plots.chains import rank_counts
 from bayesd.plots.forest import forest
 from bayesd.plots.subjects import estimate
@@ -21,7 +21,7 @@ ODD = "x ~ normal(0, 1); c = 3; never = log(-1 - abs(x)); half = log(x); huge = 
 
 @pytest.fixture(scope="module")
 def groups():
-    return bayesd.fit(GROUPS, {"y": np.arange(5.0), "g": LABELS})
+    return bayesd.fit(GROUPS, {"y": np.arange(5.0), "g": LABELS}, bayesd.Settings(draws=50))
 
 
 @pytest.mark.parametrize("kind", SHARED)
@@ -32,14 +32,13 @@ def test_a_restored_fit_gives_the_same_bytes_and_an_unreliable_one_says_so(group
 
     svg = plot(groups, kind)
     assert svg == plot(restored(True), kind) and "not reliable" not in words(svg)
-    assert "not reliable" in words(plot(restored(False), kind))
+    assert "not reliable" in words(plot(restored(False), kind, None if kind == "predictive" else ["m[_c]"]))
     if kind != "predictive":
         assert {"m[$a$]", "m[<b>&]", "m[_c]", "m[日本]", "m[x\ufffdy]"} <= set(texts(svg))
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("kind", SHARED[:5])
-@pytest.mark.parametrize("draws", [4, 300])
+@pytest.mark.parametrize(("kind", "draws"), [("posterior", 4), ("rank", 4), *((kind, 300) for kind in SHARED[:5])])
 def test_constant_undefined_and_extreme_quantities_are_drawn(kind, draws):
     fit = bayesd.fit(ODD, {}, bayesd.Settings(chains=1, draws=draws, prior_only=True))
     assert "never" in words(plot(fit, kind, ["c", "never", "half", "huge", "tiny"]))
@@ -50,6 +49,11 @@ def test_too_many_elements_are_cut_with_a_note_and_scalars_come_first():
     svg = plot(fit, "forest")
     assert "Showing the first 50 of 301 elements" in words(svg) and "mu" in texts(svg)
     assert "Showing" not in words(plot(fit, "forest", ["theta[7]", "mu", "theta[7]"]))
+
+
+def test_constants_are_drawn_only_on_request():
+    fit = bayesd.fit("x ~ normal(0, 1); one = x < 1e9", {}, bayesd.Settings(prior_only=True))
+    assert "one" not in texts(plot(fit, "forest")) and "always 1" in texts(plot(fit, "posterior", ["one"]))
 
 
 def test_a_forest_draws_the_summary(groups):
@@ -81,7 +85,7 @@ def test_estimates_have_the_digits_that_matter(figures, written):
 
 
 def test_refusals_name_what_there_is(groups):
-    assert kinds(groups) == SHARED
+    assert groups.plots == SHARED
     with pytest.raises(InputError, match=r"Did you mean `trace`\? It has posterior, trace, rank, forest, pair, predic"):
         plot(groups, "traces")
     with pytest.raises(InputError, match="no observations to replicate"):

@@ -24,6 +24,13 @@ def test_a_conjugate_model_has_three_exact_curves():
         assert x[0] < stats.beta.ppf(0.01, *law) and stats.beta.ppf(0.99, *law) < x[-1]
 
 
+def test_a_long_likelihood_is_traced_from_few_points():
+    y = np.random.default_rng(0).normal(3, 1, 200_000)
+    x, heights = curve(drawn("y ~ normal(mu, 1); mu ~ normal(0, 1)", {"y": y}), "likelihood, rescaled")
+    exact = stats.norm.pdf(x, y.mean(), y.size**-0.5)
+    np.testing.assert_allclose(heights, exact, atol=0.02 * exact.max())
+
+
 def test_a_prior_with_no_name_is_its_own_density():
     code = "y ~ normal(0, s); s ~ truncated(student_t(3, 0, 2), lower=0)"
     x, heights = curve(drawn(code, {"y": [1.0, -2.0]}), "prior")
@@ -65,6 +72,13 @@ def test_a_smoothed_curve_is_near_the_truth_and_shows_the_body(law):
     assert not found.atoms.size and law.cdf(span.high) - law.cdf(span.low) > 0.93
     assert np.abs(np.cumsum(found.masses(span)) - (law.cdf(span.edges[1:]) - law.cdf(span.low))).max() < 0.035
     assert np.ptp(np.searchsorted(span.edges, law.ppf([0.25, 0.75]))) > span.cells / 16
+
+
+def test_narrow_modes_stay_narrow_though_draws_repeat():
+    rng = np.random.default_rng(1)
+    draws = (rng.normal(0, 0.1, 2000) + rng.choice([-2, 2], 2000)).repeat(2)
+    span = Span(-2.5, 2.5)
+    assert from_draws(draws).masses(span)[abs(abs(span.points) - 2) < 0.2].sum() > 0.9
 
 
 def test_a_spike_is_kept_apart_from_the_curve_but_a_stuck_chain_makes_none():

@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayesd
 from bayesd.errors import InputError
-from bayesd.plots import kinds, plot
+from bayesd.plots import plot
 from bayesd.schemas.questions import QueryRequest
 from tests.plots.reading import texts, words
 
@@ -207,7 +207,7 @@ def test_a_large_survey_needs_little_memory():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", ["indices", "radial", "chord", "alluvial"])
 def test_plots(survey, kind):
-    assert kind in kinds(survey) and {"aloe", "rare, $wild$"} <= set(texts(plot(survey, kind)))
+    assert kind in survey.plots and {"aloe", "rare, $wild$"} <= set(texts(plot(survey, kind)))
     chosen = texts(plot(survey, kind, ["neem", "RFC[rare, $wild$]"]))
     assert "neem" in chosen and "aloe" not in chosen
     assert texts(plot(fit(PAIR | {"food": [0, 0]}), kind))

@@ -29,12 +29,13 @@ class Survey:
         who = table.take(request.informant, "informant", labels=True)
         what = table.take(request.species, "species", labels=True)
         self.uses = _take_uses(table, request)
-        rows = np.flatnonzero(~np.logical_or.reduce([np.isnan(values) for values in table.used.values()]))
+        dropped = np.logical_or.reduce([np.isnan(values) for values in table.used.values()])
+        rows = np.flatnonzero(~dropped)  # Of the table as given, from 0.
         given_rows, named = table.rows, np.flatnonzero(~np.isnan(table.used[who]))
         self._given_informants = set(map(show, _labels(table, who, table.used[who][named], named)[0]))
         table.drop_incomplete_rows()
         (self.informants, informant), (self.species, species) = _coded(table, who, rows), _coded(table, what, rows)
-        self.notes = table.notes + self._on_dropped_rows(np.setdiff1d(np.arange(given_rows), rows))
+        self.notes = table.notes + self._on_dropped_rows(np.flatnonzero(dropped))
         self.notes += _on_lookalikes(self.informants, who) + _on_lookalikes(self.species, what)
         self._check_size(request)
 
@@ -89,7 +90,7 @@ class Survey:
     def _allow_duplicates(
         self, request: Ethnobotany, starts: Integers, informant: Integers, species: Integers, rows: Integers
     ) -> None:
-        repeats = np.setdiff1d(np.arange(rows.size), starts)
+        repeats = np.delete(np.arange(rows.size), starts)
         first = repeats[0]
         pair = f"`{show(self.informants[informant[first]])}` and `{show(self.species[species[first]])}`"
         if not request.merge_duplicates:
