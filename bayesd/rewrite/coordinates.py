@@ -25,7 +25,11 @@ from bayesd.language.model import Latent, Model, observation_scores, scores
 from bayesd.rewrite.bounds import observed_bounds
 from bayesd.rewrite.effects import Effect, Guide, Placement, is_effect
 from bayesd.rewrite.inlining import Inliner
+from bayesd.rewrite.recurrences import separate_starts, undo_copy, unroll_sums
 from bayesd.rewrite.rules import simplify
+from bayesd.rewrite.series import Series
+from bayesd.rewrite.smoother import Smoother
+from bayesd.rewrite.states import Network
 from bayesd.rewrite.terms import merge_terms
 
 START_SPREAD = 2.0
@@ -45,6 +49,9 @@ class Coordinates:
     ) -> None:
         """Guided effects have no separate prior and Jacobian, so fewer `parts` need `guided` to be false."""
         self._parts = parts
+        smoothed, copied = guided and not inputs and not model.prior_only, dict[Array, Array]()
+        if smoothed:
+            model, copied = separate_starts(unroll_sums(model))
         inline = Inliner(model.defines, [latent.array for latent in model.latents])
         latents = [latent.map(inline) for latent in model.sampled]
         self._bounds = observed_bounds(model)
@@ -61,13 +68,23 @@ class Coordinates:
         self.guided = np.zeros(ends[-1], np.bool_)
         self.guides: list[Guide] = []
         self.effects: list[str] = []
-        self.forward, self.inverse = list(inline.defines), list(inline.defines)
+        self.forward, self.inverse = list(inline.defines), [undo_copy(define, copied) for define in inline.defines]
         self.scores = [*model.prior_terms] if "prior" in parts else []
+        self.leaders: set[Array] = set()  # Guided elements move with these, and with all that these depend on.
+        observations, in_series = model.observations, set[Array]()
+        if smoothed:
+            barred = {*self._bounds, *(model.variables[name].array for name in model.observed)}
+            series = Series(inline.defines, latents, observations, inline, barred, self._smoother)
+            self.forward, observations, in_series = series.defines, series.observations, series.members
+            for smoother in series.smoothers:
+                self._add(smoother)
         if "likelihood" in parts and not model.prior_only:
-            self.scores += [s for observation in model.observations for s in observation_scores(observation)]
+            self.scores += [s for observation in observations for s in observation_scores(observation)]
             self.scores += model.likelihood_terms
         coupled = _read_in_reductions([inline(score.value) for score in self.scores])
         for array, own in by_array(latents).items():
+            if array in in_series:
+                continue
             # One guide cannot suit all the priors that `inputs` choose between.
             switched = bool(inputs) and not upstream([a for x in own for a in x.reads], model.defines).isdisjoint(
                 inputs
@@ -115,11 +132,23 @@ class Coordinates:
     def _effect(self, latents: Sequence[Latent], coupled: bool, has_others: bool) -> Effect:
         tidy = [latent.map(simplify) for latent in latents]
         effect = Effect(tidy, [self._slots(latent, self.position) for latent in latents], coupled, has_others)
-        self.guides.append(effect.guide)
-        self.effects.append(latents[0].array.name)
+        self._guide(effect.guide, latents)
+        return effect
+
+    def _smoother(self, network: Network) -> Smoother:
+        latents = [nodes.latent for nodes in network.nodes if nodes.latent]
+        places = {latent: self._slots(latent, self.position).at(*latent.event or [0]).args[0] for latent in latents}
+        smoother = Smoother(network, self.position, places)
+        self._guide(smoother.guide, latents)
+        self.leaders.update(array for nodes in network.nodes for array in nodes.reads)
+        return smoother
+
+    def _guide(self, guide: Guide, latents: Sequence[Latent]) -> None:
+        self.guides.append(guide)
+        self.effects += [array.name for array in by_array(latents)]
         for latent in latents:
             self.guided[self._span(latent)], self.spread[self._span(latent)] = True, 1.0
-        return effect
+            self.leaders.add(latent.array)
 
     def _transformed(self, latent: Latent) -> Placement:
         support, shape = self._support(latent), tuple(map(extent, latent.event))

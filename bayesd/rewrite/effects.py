@@ -13,12 +13,14 @@ from functools import partial
 
 import numpy as np
 
+from bayesd.distributions import Distribution
+from bayesd.distributions.real import standard_normal, standard_t
 from bayesd.ir.algebra import slope
 from bayesd.ir.evaluate import Frame
 from bayesd.ir.expr import TRUE, ZERO, Array, Expr, data, extent, index
 from bayesd.ir.functions import equal, exp, log, sqrt, square, total, where
 from bayesd.ir.statements import Define, Score, Statement
-from bayesd.ir.tensor import Tensor, cholesky, scalar, solve_lower, solve_lower_transposed
+from bayesd.ir.tensor import Tensor, cholesky, solve_lower, solve_lower_transposed
 from bayesd.ir.traverse import postorder, replace, substitute, transform
 from bayesd.language.model import Latent
 
@@ -67,6 +69,15 @@ def is_effect(latents: Sequence[Latent]) -> bool:
     else:
         fits = kinds == {"lognormal"} or kinds <= {"normal", "student_t"}
     return fits and any(latent.reads for latent in latents)
+
+
+def standard_density(source: Distribution, standard: Expr) -> Expr:
+    """The log density of an effect in units of its prior."""
+    return (
+        standard_t(source.arguments["nu"], square(standard))
+        if source.name == "student_t"
+        else standard_normal(standard)
+    )
 
 
 def _define(statement: Statement, target: Expr, value: Expr, inner: tuple[Expr, ...] = ()) -> Define:
@@ -178,11 +189,7 @@ class Effect(Placement):
         self.forward.append(_define(latent, standard, self._from_own(spread * (free + pull))))
         self._publish(latent, at, mean + sd * standard)
         x = log(latent.target) if self._logged else latent.target
-        if source.name == "student_t":
-            density = replace(source.log_density(scalar(x)), {(x - mean) / sd: standard}) + log(sd)
-        else:
-            density = -0.5 * square(standard) - 0.5 * LOG_2PI
-        self.scores.append(_score(latent, self._from_own(density + log(spread))))
+        self.scores.append(_score(latent, self._from_own(standard_density(source, standard) + log(spread))))
         self.inverse += [_define(latent, spread, narrowing), _define(latent, free, (x - mean) / sd / spread - pull)]
 
     def _place_vector(self, latent: Latent, free: Tensor) -> None:

@@ -48,8 +48,8 @@ def density_as_written(model, variables):
     store = dict(variables)
     execute(schedule(model.defines), store, 1)
     terms = [score for observation in model.observations for score in observation_scores(observation)]
-    terms += [score for latent in model.latents for score in scores(latent, latent.source.log_density(latent.value))]
-    return sum(pointwise(term, store, 1).sum() for term in terms)
+    terms += [score for latent in model.sampled for score in scores(latent, latent.source.log_density(latent.value))]
+    return sum(pointwise(term, store, 1).sum() for term in terms + model.likelihood_terms)
 
 
 @pytest.mark.parametrize("code", (GAUSSIAN | OTHERS).values(), ids=GAUSSIAN | OTHERS)
