@@ -10,6 +10,7 @@ from bayesd.special import scipy_symbols
 
 UNDERFLOWING = 1e-250  # Below this SciPy's intermediate results may already be subnormal.
 MOST_TERMS = 100_000
+SMALL_SHAPE, LARGE_SHAPE = 0.25, 100.0  # Between them, little cancels in the continued fraction for a beta cdf.
 
 
 def _scipy(name: str, arity: int) -> Any:
@@ -78,13 +79,9 @@ def log_gamma_q(a: float, x: float) -> float:
 
 
 @jit()
-def log_beta_inc(a: float, b: float, x: float) -> float:
-    p: float = _betainc(a, b, x, 0)
-    if p > 0.99:  # The complement is much slower, and below this the log is good to 50 ulp without it.
-        return math.log1p(-_betaincc(a, b, x, 0))
-    if not (p < UNDERFLOWING and 0 < x < 1 and b > 0 and a < math.inf):
-        return math.log(p)
-    fraction, c, d = 1.0, 1.0, 0.0  # DLMF 8.17.22.
+def _log_beta_fraction(a: float, b: float, x: float) -> float:
+    """DLMF 8.17.22, which converges quickly below the mean."""
+    fraction, c, d = 1.0, 1.0, 0.0
     for k in range(MOST_TERMS):
         c, d = _lentz_step(-(a + k) / (a + 2 * k) * (a + b + k) / (a + 2 * k + 1) * x, 1.0, c, d)
         change = c * d
@@ -93,8 +90,23 @@ def log_beta_inc(a: float, b: float, x: float) -> float:
         fraction *= change
         if _converged(change):
             break
+    return -math.log(a * fraction)
+
+
+@jit()
+def log_beta_inc(a: float, b: float, x: float) -> float:
+    if min(a, b) >= SMALL_SHAPE and max(a, b) <= LARGE_SHAPE and 0 < x < 1:  # Several times sooner than SciPy.
+        kernel: float = a * math.log(x) + b * math.log1p(-x) - _betaln(a, b, 0)
+        if x * (a + b + 2) < a + 1:
+            return kernel + _log_beta_fraction(a, b, x)
+        return math.log1p(-math.exp(kernel + _log_beta_fraction(b, a, 1 - x)))
+    p: float = _betainc(a, b, x, 0)
+    if p > 0.99:  # The complement is much slower, and below this the log is good to 50 ulp without it.
+        return math.log1p(-_betaincc(a, b, x, 0))
+    if not (p < UNDERFLOWING and 0 < x < 1 and b > 0 and a < math.inf):
+        return math.log(p)
     log_beta: float = _betaln(a, b, 0)
-    return a * math.log(x) + b * math.log1p(-x) - log_beta - math.log(a * fraction)
+    return a * math.log(x) + b * math.log1p(-x) - log_beta + _log_beta_fraction(a, b, x)
 
 
 @jit()
