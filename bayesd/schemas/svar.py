@@ -1,13 +1,18 @@
 """The request for a structural vector autoregression."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictFloat, StrictInt, TypeAdapter, field_validator
 
 MOST_SERIES = 12
 
-Prior = StrictFloat | str  # A distribution of the model language, or a number, which fixes the quantity.
 Weight = Annotated[StrictFloat, Field(ge=0, le=1e9)]
+_NUMBER = TypeAdapter[float](StrictFloat, config=ConfigDict(allow_inf_nan=False))
+_WEIGHT, _WEIGHTS, _FLAT = TypeAdapter[float](Weight), TypeAdapter(list[Weight]), TypeAdapter[str](Literal["flat"])
+
+# A distribution of the model language, or a number, which fixes the quantity. Here and below, the form of a value
+# chooses the member of a union, so that a fault is reported once, against what the user meant.
+Prior = Annotated[float | str, BeforeValidator(lambda v: v if isinstance(v, str) else _NUMBER.validate_python(v))]
 
 
 class _Request(BaseModel):
@@ -71,3 +76,15 @@ class StructuralVar(_Request):
     shock_size: Literal["unit", "sd"] = Field(
         default="unit", description="The impulse in `irf` and `cumulative_irf`: 1, or one standard deviation."
     )
+
+    @field_validator("kappa", mode="before")
+    @classmethod
+    def _one_or_each(cls, value: Any) -> Any:
+        return (_WEIGHTS if isinstance(value, list | tuple) else _WEIGHT).validate_python(value)
+
+    @field_validator("lag_prior", mode="before")
+    @classmethod
+    def _by_its_form(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value if isinstance(value, BaseModel) else _FLAT.validate_python(value)
+        return (GivenLagPrior if value.keys() & GivenLagPrior.model_fields else MinnesotaPrior).model_validate(value)

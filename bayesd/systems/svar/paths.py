@@ -46,7 +46,7 @@ class Dynamics:
     D: Floats
 
     @cached_property
-    def Phi(self) -> Floats:  # noqa: N802
+    def Phi(self) -> Floats:
         return np.asarray(np.einsum("ijd,jkd->ikd", self.H, self.B))
 
     def responses(self, to_sd: bool, cumulative: bool) -> Iterator[Floats]:

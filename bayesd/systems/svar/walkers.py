@@ -81,7 +81,7 @@ class Walkers:
         recorded: list[Floats] = []
         for done in range(draws):
             self._clock.progress = Progress(
-                phase, done / draws if phase == "sampling" else math.log(self.thin, MOST_THIN)
+                phase, done / draws if phase == "sampling" else math.sqrt(self.thin / MOST_THIN)
             )
             for rows in 1 + self._rng.choice(len(self._shares), self.thin, p=self._shares):
                 self._step(rows)
