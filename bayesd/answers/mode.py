@@ -68,8 +68,8 @@ def mode(posterior: "ProgramPosterior", monitor: Monitor = unwatched, prob: floa
         )
     notes += peak.notes + (likeliest.notes if likeliest else ["With `prior_only` there is no likelihood to maximise."])
     return Mode(
-        posterior_mode=_rows(search.names, peak, prob),
-        maximum_likelihood=_rows(search.names, likeliest, prob) if likeliest else [],
+        posterior_mode=estimate_rows(search.names, peak, prob),
+        maximum_likelihood=estimate_rows(search.names, likeliest, prob) if likeliest else [],
         log_posterior=peak.height,
         log_likelihood=likeliest.height if likeliest else None,
         notes=notes,
@@ -105,7 +105,7 @@ class _Prior(Model):
         return [latent for latent in self.latents if discrete.isdisjoint(upstream([latent.array], writes))]
 
 
-def _rows(names: Sequence[str], optimum: Optimum, prob: float) -> list[EstimateRow]:
+def estimate_rows(names: Sequence[str], optimum: Optimum, prob: float) -> list[EstimateRow]:
     reach = ndtri((1 + prob) / 2)
     return [
         EstimateRow(

@@ -31,9 +31,10 @@ def margin_slack(margin: Floats) -> Floats:
 
 def dynamics_slack(dynamics: Floats, moments: Floats) -> Floats:
     """The eigenvalues of the intercept relative to Qbar. In the scalar form the least is 1 - a - b - delta g."""
-    whiten = np.linalg.inv(np.linalg.cholesky(moments[0]))
-    matrices = np.moveaxis(intercept(dynamics, moments[..., None]), -1, 0)
-    return np.linalg.eigvalsh(whiten @ matrices @ whiten.T).T[: dynamics.shape[1]] - EDGE
+    moments = moments.reshape(*moments.shape[:3], -1)  # One pair for all the points, or one for each.
+    whiten = np.linalg.inv(np.linalg.cholesky(np.moveaxis(moments[0], -1, 0)))
+    matrices = np.moveaxis(intercept(dynamics, moments), -1, 0)
+    return np.linalg.eigvalsh(whiten @ matrices @ whiten.swapaxes(1, 2)).T[: dynamics.shape[1]] - EDGE
 
 
 def box(parameters: Parameters, heeded: Integers) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesd.answers.mode import Optimum, _rows
+from bayesd.answers.mode import Optimum, estimate_rows
 from bayesd.arrays import Floats, Integers
 from bayesd.compiled import CompiledModel
 from bayesd.language.build import build_model
@@ -66,7 +66,7 @@ def _read(stages: list[Stage], point: Floats, sandwich: bool, prob: float) -> tu
     notes = remarks_on(parameters, freedoms)
     notes += ["What is on an edge, or makes no difference, is taken as fixed by the standard errors."] * bool(notes)
     names = [parameters.names[place] for place in places]
-    return _rows(names, Optimum(point[places], errors[places], None, []), prob), notes
+    return estimate_rows(names, Optimum(point[places], errors[places], None, []), prob), notes
 
 
 def _log_prior(parameters: Parameters, sampled: Integers) -> LogPrior:

@@ -8,6 +8,7 @@ The program also has inputs, as parameters with flat priors: `Qbar` and `Nbar`, 
 depends, and `slope`, the gradient of the likelihood, which the program's own gradient carries back to the coordinates.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,14 +16,14 @@ import numpy as np
 from bayesd.arrays import Floats, Integers
 from bayesd.language.writing import write_number
 from bayesd.systems.dcc import constraints
-from bayesd.systems.dcc.likelihood import parts
+from bayesd.systems.dcc.likelihood import Likelihood, parts
 from bayesd.systems.dcc.parameters import COUPLED, RANGES, Parameters
 
 
 class PriorProgram:
-    """Of the `sampled` places. The others are as in `point`."""
+    """Of the `sampled` places. The others are as in `point`. Any `likelihood`, standardised there, guides the coordinates."""
 
-    def __init__(self, parameters: Parameters, sampled: Integers, point: Floats) -> None:
+    def __init__(self, parameters: Parameters, sampled: Integers, point: Floats, likelihood: Likelihood | None) -> None:
         self.sampled, self._parameters, self._sampled = sampled, parameters, sampled.tolist()
         self.has_margins = bool(np.isin(parameters.margins, sampled).any())
         self._ends = np.where(np.isin(np.arange(len(point)), sampled), constraints.box(parameters, sampled), point)
@@ -31,6 +32,11 @@ class PriorProgram:
             first = parameters.places[kind := parameters.kinds[place]][0]
             self._terms[place] = f"{kind}_{place - first + 1}" if parameters.variables[kind].array.shape else kind
         self.reads_moments, self._rays = False, list[int]()
+        self._levelled = [x for x in parameters.margins[2] if likelihood and tuple(self._ends[:, x]) == RANGES["omega"]]
+        if likelihood:
+            self._precision = 2 / math.sqrt(likelihood.returns.shape[1])
+            weights = np.square(likelihood.variances[:, :1] / likelihood.variances)  # Calm rows say most about omega.
+            self._typical = np.average(np.square(likelihood.residuals), axis=1, weights=weights)
         lines = [line for place in self._sampled for line in self._separate(place)]
         lines += [line for column in parameters.margins.T for line in self._margin(*column[3:6])]
         if np.isin(parameters.dynamics, sampled).any():
@@ -43,18 +49,42 @@ class PriorProgram:
         self.code = "\n".join(lines)
 
     def latents(self, points: Floats, moments: Floats) -> dict[str, Floats]:
-        """The program's random variables at `points` (parameters, count), by name."""
+        """The program's random variables at `points`, by name. Those and `moments` end with an axis of draws."""
         count, dynamics = points.shape[1], parts(points, self._parameters.series).dynamics
         found = {self._terms[place]: points[place] for place in self._sampled}
-        found |= dict(zip(("Qbar", "Nbar"), np.repeat(moments[..., None], count, axis=-1), strict=True))
+        found |= dict(zip(("Qbar", "Nbar"), moments, strict=True))
         if self._rays:
-            room = constraints.dynamics_slack(dynamics, moments)[0]
+            room = constraints.dynamics_slack(dynamics, moments)[0] + constraints.EDGE
             found |= {f"ray_{self._terms[place]}": points[place] / np.sqrt(room) for place in self._rays}
+        for place in self._levelled:
+            omega, alpha, gamma, beta = points[self._parameters.margins[2:6, self._series(place)]]
+            width = self._precision * (1 - beta)
+            excess = omega / (self._typical[self._series(place)] * width)
+            found[f"level_{self._terms[place]}"] = (
+                excess + np.log(-np.expm1(-excess)) - (1 - alpha - gamma / 2 - beta) / width
+            )
         return found | {"slope": np.zeros((len(self._sampled), count))}
 
     def _separate(self, place: int) -> Iterator[str]:
-        if self._parameters.kinds[place] not in COUPLED:
+        if place in self._levelled:
+            yield from self._level(place)
+        elif self._parameters.kinds[place] not in COUPLED:
             yield f"{self._terms[place]} ~ {self._parameters.density(place)}"
+
+    def _series(self, place: int) -> int:
+        return place % self._parameters.series
+
+    def _level(self, place: int) -> Iterator[str]:
+        """The data tie omega to a typical variance times 1 - persistence, give or take a share of 1 - beta.
+
+        On a log scale that is a funnel. So the coordinate is the departure in those units, bent to keep omega positive.
+        """
+        omega, alpha, gamma, beta = (self._terms[x] for x in self._parameters.margins[2:6, self._series(place)])
+        width, variance = f"({self._precision} * (1 - {beta}))", write_number(self._typical[self._series(place)])
+        excess = f"(level_{omega} + (1 - {alpha} - {gamma} / 2 - {beta}) / {width})"
+        yield f"level_{omega} ~ flat(); {omega} = {variance} * {width} * softplus({excess})"
+        yield f"log_prior += log({variance} * {width}) - softplus(-{excess})"
+        yield f"log_prior += log_density({omega}, {self._parameters.density(place)})"
 
     def _density(self, place: int) -> str:
         text = self._parameters.priors[place].text

@@ -51,9 +51,10 @@ def sample(target: DccTarget, names: list[str], task: Task, max_draws: int, repl
 def log_evidence(
     target: DccTarget, points: Floats, prior: DccTarget | None, settings: Settings, monitor: Monitor
 ) -> Estimate:
-    """The area under `target`, whose draws are `points`, over that under the `prior` of the parameters that are cut."""
+    """The area under `target`, whose draws are the vectors `points`, over that under the `prior` of the parameters that are cut."""
     rng, deadline = np.random.default_rng([settings.seed or 0, 0xDCC]), time.monotonic() + settings.max_seconds
-    whole = bridge(lambda x: target.evaluate(x)[0], points, rng, monitor, deadline)
+    draws = target.coordinates(points.reshape(len(points), -1), ticker(monitor, "summarising"))
+    whole = bridge(lambda x: target.evaluate(x)[0], draws.reshape(-1, *points.shape[1:]), rng, monitor, deadline)
     if prior is None or whole.log_evidence is None or whole.error is None:
         return whole
     own = Settings(seed=settings.seed, draws=PRIOR_DRAWS)

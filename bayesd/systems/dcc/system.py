@@ -52,7 +52,7 @@ def _plot(kind: str, posterior: SystemPosterior, vars: Sequence[str] | None) -> 
 
 
 class DccSystem(System):
-    """It stores `points`, the vectors of all parameters, and for a posterior the sampler's `coordinates` too."""
+    """It stores `points`, the vectors of all parameters."""
 
     kind = "dcc_garch"
     plots: ClassVar[Mapping[str, Plot]] = {kind: partial(_plot, kind) for kind in ("volatility", "correlation")}
@@ -86,8 +86,9 @@ class DccSystem(System):
         return np.transpose([stages.correlation_start(start, guess) for guess, start in enumerate(starts)])
 
     def _target(self, anchors: Floats, places: Integers, scored: bool) -> DccTarget:
-        program = PriorProgram(self.parameters, places, anchors[:, 0])
-        return DccTarget(program, self._stages().likelihood, anchors, scored)
+        likelihood = self._stages().likelihood.at(anchors[:, 0])
+        program = PriorProgram(self.parameters, places, anchors[:, 0], likelihood if scored else None)
+        return DccTarget(program, likelihood, anchors, scored)
 
     def check(self, task: Task) -> str:
         settings, _ = task.settings, self._anchors()
@@ -144,7 +145,7 @@ class DccSystem(System):
         points, task.sampler = np.tile(anchors[:, :1, None], (1, *values.shape[1:])), run.journal
         points[self.sampled] = values
         return Fitted(
-            method, {"points": points, "coordinates": run.points}, diagnostics, state=run.recipe, notes=run.notes
+            method, {"points": points}, diagnostics, state=run.recipe, notes=run.notes
         )
 
     def _details(self, stages: Stages, point: Floats) -> dict[str, Any]:
@@ -224,7 +225,7 @@ class DccSystem(System):
         else:
             target = self._target(point[:, None], self.sampled, True)
             prior = self._target(point[:, None], cut, False) if cut.size else None
-            found = sampling.log_evidence(target, posterior.stored["coordinates"], prior, posterior.settings, monitor)
+            found = sampling.log_evidence(target, posterior.stored["points"], prior, posterior.settings, monitor)
         notes = ["The fit itself is not reliable."] * (not posterior.recipe["reliable"]) + found.notes
         if improper and found.log_evidence is not None:
             notes.append(f"The prior of `{improper[0]}` is improper, so this figure holds an arbitrary constant.")

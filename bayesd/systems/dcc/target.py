@@ -8,7 +8,7 @@ from bayesd.arrays import LANES, Floats, aligned_zeros
 from bayesd.compiled import CompiledModel
 from bayesd.compiler.kernel import ENTRY_POINT
 from bayesd.engines.evaluate import evaluate
-from bayesd.ir.evaluate import Tick
+from bayesd.ir.evaluate import Tick, unticked
 from bayesd.language.build import build_model
 from bayesd.systems.dcc.likelihood import Likelihood
 from bayesd.systems.dcc.prior_program import PriorProgram
@@ -39,9 +39,8 @@ class DccTarget:
         self._moments = np.ravel([found[name] for name in ("Qbar", "Nbar") if name in found]).astype(np.intp)
         self._own = np.setdiff1d(np.arange(prior.dimension), [*self._slope, *self._moments])
         self._usual = self._likelihoods[0].moments.reshape(-1, 1)[: len(self._moments)].copy()
-        latent = program.latents(anchors, self._likelihoods[0].moments)
-        positions = prior.position_of({a: latent[a.name] for a in counted}, anchors.shape[1], np.random.default_rng(0))
-        self._anchors = np.nan_to_num(positions[self._own], posinf=0, neginf=0)
+        self._program, self._arrays = program, list(counted)
+        self._anchors = np.nan_to_num(self.coordinates(anchors), posinf=0, neginf=0)
         self.dimension, self.cost = len(self._sampled), prior.cost + scored * LANES * likelihood.cost
         self.position, self.gradient = aligned_zeros(self.dimension, LANES), aligned_zeros(self.dimension, LANES)
         self.log_density = aligned_zeros(LANES)
@@ -109,6 +108,20 @@ class DccTarget:
             self.position[:] = values[:, start : start + LANES]
             values[:, start : start + LANES] = self._place(self._linked)
         return values[:, :count]
+
+    def coordinates(self, points: Floats, tick: Tick = unticked) -> Floats:
+        """Of vectors of all parameters (parameters, count)."""
+        likelihood, count = self._likelihoods[0], points.shape[1]
+        moments = np.repeat(likelihood.moments[..., None], count, axis=-1)
+        for k in range(count if self._linked else 0):
+            tick()
+            likelihood.point[self._sampled] = points[self._sampled, k]
+            likelihood.standardise()
+            moments[..., k] = likelihood.moments
+        with np.errstate(all="ignore"):
+            latents = self._program.latents(points, moments)
+            variables = {array: latents[array.name] for array in self._arrays}
+            return self._prior.position_of(variables, count, np.random.default_rng(0))[self._own]
 
     def starts(self, rng: np.random.Generator, count: int, spread: float = 1.0) -> Floats:
         blends = rng.dirichlet(np.ones(self._anchors.shape[1]), count) @ self._anchors.T

@@ -1,13 +1,15 @@
 """Standard errors at a peak, with any constraint that binds there held."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, null_space
 
 from bayesd.arrays import Floats, Integers
-from bayesd.systems.dcc.climbing import Stage, frame_of
+from bayesd.systems.dcc.climbing import PROBE, Stage, frame_of
+from bayesd.systems.dcc.likelihood import MARGIN_SLOTS, alone
 
 BINDING = 1e-7
 UNINFORMED = 1e-4  # Information, in the units of the parameters.
@@ -46,22 +48,18 @@ def standard_errors(stages: Sequence[Stage], point: Floats, sandwich: bool) -> t
     triangular, and B the sum of squares of their rows, the covariance is inverse(A) B inverse(A)'.
     """
     freedoms = [freedom(stage, point) for stage in stages]
-
-    def equations(at: Floats, moved: Stage) -> Floats:
-        return np.concatenate(
-            [
-                stage.evaluate(at)[1] @ own.axes if np.isin(moved.free, stage.places).any() else 0 * own.axes[0]
-                for stage, own in zip(stages, freedoms, strict=True)
-            ]
-        )
-
-    slopes = []
-    for stage, own in zip(stages, freedoms, strict=True):
-        for axis in own.axes.T:
-            ahead, behind = (stage.moved(point, stage.coordinates(point) + step * axis) for step in (STEP, -STEP))
-            slopes.append((equations(behind, stage) - equations(ahead, stage)) / (2 * STEP))
-    errors, jacobian = np.full(len(point), np.nan), np.array(slopes).T
-    if not slopes or not np.isfinite(jacobian).all():
+    sizes = [own.axes.shape[1] for own in freedoms]
+    spans = [slice(end - size, end) for end, size in zip(np.cumsum(sizes), sizes, strict=True)]
+    errors, jacobian = np.full(len(point), np.nan), np.zeros((sum(sizes), sum(sizes)))
+    for stage, own, rows in zip(stages, freedoms, spans, strict=True):
+        if own.axes.size and len(stage.likelihood.returns) == 1:
+            jacobian[rows, rows] = _expected_curvature(stage, point, own.axes)
+        elif own.axes.size:
+            gradient = partial(_gradient, stage)
+            for other, theirs, columns in zip(stages, freedoms, spans, strict=True):
+                if theirs.axes.size:
+                    jacobian[rows, columns] = -(_slopes(gradient, other, point, theirs.axes) @ own.axes).T
+    if not jacobian.size or not np.isfinite(jacobian).all():
         return errors, freedoms
     inverse, scores = np.linalg.pinv(jacobian), np.concatenate([own.scores for own in freedoms])
     covariance = inverse @ (scores @ scores.T) @ inverse.T if sandwich else inverse
@@ -70,3 +68,43 @@ def standard_errors(stages: Sequence[Stage], point: Floats, sandwich: bool) -> t
     for own in freedoms:
         errors[own.pinned] = errors[own.unidentified] = np.nan
     return errors, freedoms
+
+
+def _gradient(stage: Stage, point: Floats) -> Floats:
+    return stage.evaluate(point)[1]
+
+
+def _slopes(function: Callable[[Floats], Floats], stage: Stage, point: Floats, axes: Floats) -> Floats:
+    """The derivatives of a function of the point along each of a stage's axes."""
+    x = stage.coordinates(point)
+    ahead, behind = ([function(stage.moved(point, x + step * axis)) for axis in axes.T] for step in (STEP, -STEP))
+    return np.asarray(np.subtract(ahead, behind) / (2 * STEP))
+
+
+def _expected_curvature(margin: Stage, point: Floats, axes: Floats) -> Floats:
+    """A margin's block of A, with each row's Hessian replaced by its expectation (Bollerslev and Wooldridge 1992).
+
+    The observed Hessian is often nearly singular by chance, and the sandwich squares that. A row's density depends on
+    the parameters through its residual, log variance and 1 / nu. The curvature by those three is averaged over the
+    standardised residuals, so their distribution need not be the stated one.
+    """
+    fitted = margin.likelihood
+
+    def arguments(at: Floats) -> Floats:
+        margin.evaluate(at)
+        residuals = fitted.residuals[0]
+        return np.array([-residuals, np.log(fitted.variances[0]), np.full_like(residuals, 1 / fitted.point[-1])])
+
+    slopes, centre = _slopes(arguments, margin, point, axes), arguments(point)
+    slopes[:, 0] /= np.exp(centre[1] / 2)
+    static = alone(fitted.z[0])
+
+    def gradient(mean: float, log_variance: float, tail: float) -> Floats:
+        variance, nu = np.exp(log_variance), 1 / tail if centre[2, 0] else np.inf
+        static.point[MARGIN_SLOTS] = mean, 0, variance, 0, 0, 0, nu
+        static(static.point)
+        return np.asarray(static.gradient[[0, 2, -1]] * [1, variance, -nu * nu if centre[2, 0] else 0])
+
+    at, rows = np.array([0, 0, centre[2, 0]]), centre.shape[1]
+    curvature = np.array([gradient(*at - step) - gradient(*at + step) for step in PROBE * np.eye(3)]) / (2 * PROBE)
+    return np.asarray(np.einsum("iat,ab,jbt->ij", slopes, curvature / rows, slopes))
