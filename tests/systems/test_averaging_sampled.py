@@ -84,9 +84,9 @@ def test_chains_that_stay_in_different_modes_are_unreliable(monkeypatch):
 
 
 def test_slow_chains_are_thinned_until_they_are_reliable():
-    weights = [1, 1, 1e-2, 1e-2, 1e-2, 1e-1, 1, 1e3, 1e6]
+    weights = [1, 1, 1e-2, 1e-2, 1e-2, 1, 10, 1e3, 1e6]
     data = simulate(30, 8, effects=[0.0])
-    sampled, exact = fit(data, search="sample", size_weights=weights), fit(data, size_weights=weights)
+    sampled, exact = fit(data, {"draws": 400}, search="sample", size_weights=weights), fit(data, size_weights=weights)
     (row,) = sampled.summary(["size"])
     assert sampled.report.diagnostics.reliable and sampled.report.details["thinning"] > 8 * sampling.STEPS_PER_PREDICTOR
     assert abs(row.mean - column(exact, "size")[0]) < 4 * row.mcse

@@ -23,7 +23,7 @@ BLOCK_BITS = 12
 
 
 class Block(NamedTuple):
-    """Consecutive models. One that is not allowed has a log weight of -inf, and zeros where it has no figures."""
+    """Consecutive models. One that is not allowed has a log weight of -inf, and no location, leverage or direction."""
 
     log_weight: Floats
     log_prior: Floats
@@ -103,7 +103,8 @@ class Walker:
         self._bits, self._scoring, self._rules, self._path = bits, scoring, rules, path
         models, count = 1 << bits, roots.shape[1]
         vectors = np.empty(models), np.empty(models), np.empty(models, np.int64), np.empty(models)
-        direction = np.vstack([np.zeros((models + len(rules.parents) - bits, count)), roots])
+        direction = np.zeros((models + len(rules.parents) - bits + len(roots), count))
+        direction[len(direction) - len(roots) :] = roots
         self._block = Block(*vectors, np.empty((models, count)), np.empty((models, count)), direction)
 
     def visit(self, number: int) -> Block:
@@ -142,7 +143,7 @@ def _strongest_first(space: Space) -> list[int]:
 def _visit(start: int, bits: int, scoring: Scoring, rules: _Rules, path: _Path, block: Block) -> None:
     """Overwrite `block` with the 2^bits models from `start`. The walk first descends from the root to that one."""
     models, free, functions = 1 << bits, len(rules.parents), path.functions.shape[2]
-    for row in range(models + free - bits if functions else 0):
+    for row in range(models, models + free - bits):
         for f in range(functions):
             block.direction[row, f] = 0.0
     allowed, top = True, 0
@@ -162,8 +163,6 @@ def _visit(start: int, bits: int, scoring: Scoring, rules: _Rules, path: _Path, 
                 resume = m + (1 << bit)
         if m < resume:
             block.size[m], block.unexplained[m], block.log_prior[m], block.log_weight[m] = 0, 1.0, -np.inf, -np.inf
-            for f in range(functions):
-                block.location[m, f] = block.leverage[m, f] = 0.0
             continue
         size, unexplained = rules.always + depth, max(path.products[depth, 0, 0], LEAST_UNEXPLAINED)
         block.size[m], block.unexplained[m] = size, unexplained

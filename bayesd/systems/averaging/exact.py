@@ -19,7 +19,7 @@ from bayesd.systems.averaging.size_prior import SizePrior, size_prior
 from bayesd.systems.averaging.space import Coefficients, Found, Models, Space, spread_of
 from bayesd.systems.task import Task
 
-NEGLIGIBLE = 1e-12  # The share of any predictor's inclusion probability that the second pass may leave out.
+NEGLIGIBLE = 1e-11  # About the share of any predictor's inclusion probability that the second pass may leave out.
 SLIGHT = 1e-9  # The total probability of the models that later questions may leave out.
 
 
@@ -34,7 +34,8 @@ def enumerate_models(space: Space, top_models: int, task: Task) -> Found:
     shape = task.settings.chains, task.settings.draws or FIRST_DRAWS
     counts = rng.multinomial(math.prod(shape), shares / shares.sum())
     floor = NEGLIGIBLE * inclusion[inclusion > 0].min(initial=1)
-    matters = shares > floor / models.blocks
+    ascending, matters = np.argsort(shares), np.empty(models.blocks, np.bool_)
+    matters[ascending] = np.cumsum(shares[ascending]) > floor
     averages, whole = _Averages(space, floor / (models.blocks << models.bits)), models.walker(np.eye(design.count))
     wanted, numbers, unexplained, likely = np.flatnonzero(matters | (counts > 0)).tolist(), [], [], 0
     for number in _timed(wanted, len(wanted), 0.5, task):
