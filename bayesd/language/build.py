@@ -96,7 +96,8 @@ class Builder:
                 )
             for name in sorted(scope.globals_in([statement]) - known):
                 if name in self.program.local_names:
-                    message = f"`{name}` is local to the loop that assigns it. To keep it, index it: `{name}[t] = ...`."
+                    message = f"`{name}` is local to the loop or branch that assigns it."
+                    message += f" To keep it, index it: `{name}[t] = ...`."
                 else:
                     message = self.translator.unknown(name, list(self.definitions))
                 raise InputError(message, scope.find(name, statement) or statement.place)
@@ -181,6 +182,8 @@ class Builder:
             self.observed.add(name)
         defined = assigned if name in self.observed else assigned | drawn
         variable.defined = None if defined.all() else defined
+        if defined.size and not defined.any() and not self._has(name, "="):  # Only a branch that is not taken draws it.
+            variable.array = data(name, np.full(defined.shape, np.nan))
         self.translator.declare(variable)
 
     def _target(self, variable: Variable, array: Array, statement: syntax.Statement, scope: Scope) -> Tensor:
@@ -191,7 +194,7 @@ class Builder:
     def written(self, variable: Variable, operator: str) -> Flags:
         """The elements on the left of one kind of statement, each of which may be there only once."""
         own = [item for item in self.definitions[variable.name] if item[0].operator == operator]
-        if not own or (len(own) == 1 and not own[0][0].subscripts):
+        if not own or (len(own) == 1 and not own[0][0].subscripts and not own[0][1].clause):
             return np.full(variable.array.shape, bool(own))
         counts = np.zeros(variable.array.size, np.int64)
         stand_in = Array(variable.name, variable.array.shape)

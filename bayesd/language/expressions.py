@@ -20,11 +20,12 @@ from bayesd.language.checks import Checker, Loops
 from bayesd.language.data import read_variable
 from bayesd.language.densities import DENSITIES, density_function
 from bayesd.language.indexing import Indexer, Subscript
+from bayesd.language.ordering import ORDERING
 from bayesd.language.scope import Scope
 from bayesd.language.variables import Levels, Texts, Variable
 
 SPECIAL = ("where", "levels", "rep", "identity", "concat")
-FUNCTIONS = {*SPECIAL, *DENSITIES, *builtins.ARRAYS, *builtins.REDUCTIONS, *builtins.SHAPES}
+FUNCTIONS = {*SPECIAL, *DENSITIES, *ORDERING, *builtins.ARRAYS, *builtins.REDUCTIONS, *builtins.SHAPES}
 
 
 @contextmanager
@@ -108,6 +109,8 @@ class Translator:
             case syntax.Span(first=first, last=last):
                 start = self.whole(first, scope)
                 return Tensor([f.maximum(self.whole(last, scope) - start + 1, 0)], lambda k: start + k)
+            case syntax.Condition():
+                return Tensor([self._holds(node, scope)], lambda k: k)
             case syntax.Index(base=base, subscripts=subscripts):
                 chosen = self.subscripts(subscripts, scope)
                 return self.indexer.select(self.value(base, scope), chosen, _subject(base), node.place)
@@ -122,10 +125,21 @@ class Translator:
                 return made
         raise InputError("Only a distribution takes named arguments.")
 
+    def _holds(self, node: syntax.Condition, scope: Scope) -> Expr:
+        test = self.number(node.test, scope)
+        if test.rank or not test.at().known:
+            raise InputError(
+                "`if` takes one condition that the data decide. For any other, write `where(condition, a, b)`."
+            )
+        self.check.reads([test.at()], self.loops(scope))
+        return (f.unequal if node.wanted else f.equal)(test.at(), 0)
+
     def subscripts(self, nodes: Sequence[syntax.Node], scope: Scope) -> list[Subscript]:
         values = [None if isinstance(node, syntax.Everything) else self.value(node, scope) for node in nodes]
         return [
-            Subscript(value, isinstance(node, syntax.Span) or (isinstance(value, Levels) and value.rank == 1))
+            Subscript(
+                value, isinstance(node, syntax.Span) or (isinstance(value, Levels) and value.rank == 1), _is_test(node)
+            )
             for node, value in zip(nodes, values, strict=True)
         ]
 
@@ -210,6 +224,13 @@ class Translator:
         if name in builtins.ARRAYS:
             count, function = builtins.ARRAYS[name]
             return function(*(self.number(argument, scope) for argument in _arguments(node, count)))
+        if name in ORDERING:
+            count, function = ORDERING[name]
+            operands = [self.number(argument, scope) for argument in _arguments(node, count)]
+            for body, variables in (operand.general() for operand in operands):
+                if body.known and body.free <= {variable.payload for variable in variables}:
+                    self.check.reads([body], variables)  # The result will no longer read them.
+            return function(*operands)
         if name in builtins.SHAPES:
             return scalar(builtins.SHAPES[name](self.value(_arguments(node, 1)[0], scope)))
         if name in DENSITIES:
@@ -288,6 +309,12 @@ def _not_a_distribution(node: syntax.Node) -> str:
         inverse = "exp" if link == "log" else "softmax" if stem == "categorical" else "inv_logit"
         return f"There is no distribution `{node.function}`. Write `{stem}({inverse}(...))`, which is as stable."
     return f"There is no distribution `{node.function}`.{suggestion(node.function, distributions.NAMES)}"
+
+
+def _is_test(node: syntax.Node) -> bool:
+    if isinstance(node, syntax.Chain):
+        return node.operators[0] in ("<", "<=", ">", ">=", "==", "!=", "and", "or")
+    return isinstance(node, syntax.Unary) and node.operator == "not"
 
 
 def _subject(node: syntax.Node) -> str:

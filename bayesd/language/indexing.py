@@ -17,6 +17,7 @@ from bayesd.language.variables import Texts, Variable, show
 class Subscript:
     values: Tensor | None  # None for a lone `:`.
     crosses: bool = False  # A range makes an axis of its own; other vectors pair up.
+    is_test: bool = False  # In R or NumPy it would be a mask. Here its 1 and 0 can only be labels.
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Indexer:
             if values is None:
                 sizes, names = base.shape[axis : axis + 1], base.labels[axis : axis + 1]
             else:
+                if subscript.is_test and values.rank and not base.labels[axis]:
+                    raise InputError("A condition is not an index. Select by it with `x[which(condition)]`.", place)
                 _check_kind(values, base.labels[axis], name)
                 sizes, names = (values.shape, values.labels) if subscript.crosses else paired
             shape.update(zip(own, sizes, strict=False))

@@ -17,7 +17,9 @@ from bayesd.errors import InputError, LimitError, Place, suggestion
 from bayesd.language import syntax
 from bayesd.language.syntax import Node
 
+Body = tuple[syntax.Statement | syntax.Loop, ...]
 ACCUMULATORS = ("log_likelihood", "log_prior")
+KEYWORDS = {"if": "IF", "else": "_ELSE"}
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 CONTINUE_A_LINE = {"TILDE", "ASSIGN", "INCREMENT", "COMPARE", "POWER", "TIMES", "PLUS", "MINUS", "AND", "OR", "NOT"}
 CHARACTER_HINTS = {
@@ -33,8 +35,8 @@ CHARACTER_HINTS = {
 
 
 @lru_cache(maxsize=32)
-def parse(code: str) -> tuple[syntax.Statement | syntax.Loop, ...]:
-    program: tuple[syntax.Statement | syntax.Loop, ...] = _parse(code, "block")
+def parse(code: str) -> Body:
+    program: Body = _parse(code, "block")
     _check_depth(program)
     return program
 
@@ -71,6 +73,8 @@ def _stray(character: str, place: Place) -> InputError:
 
 def _unexpected(error: UnexpectedToken, text: str) -> str:
     token, expected = error.token, error.expected
+    if token.type == "IF" or (token == "if" and "TIMES" in expected):
+        return "`if` chooses between statements. To choose between values, write `where(condition, a, b)`."
     line = text.split("\n")[_place(token).line - 1]
     if token.type in ("_SEPARATOR", "$END"):
         if "<-" in line:
@@ -97,13 +101,31 @@ def _check_depth(roots: tuple[Node, ...]) -> None:
         raise LimitError(f"The program is nested deeper than the limit of {limits.NESTING} levels.", level[0].place)
 
 
+def _with_branches(tokens: list[Token]) -> Iterator[Token]:
+    """Marks the keywords `if` and `else`, and ends the statement after any `}` that no `else` follows."""
+    previous, ending = None, list[Token]()
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        if previous == "}" and token == "\n":
+            continue
+        if token == "\n" and previous is not None and previous.type == "_ELSE":
+            continue
+        starts = previous is None or previous.type in ("_SEPARATOR", "_ELSE") or previous in ("{", "}")
+        if starts and token in KEYWORDS and following not in ("~", "=", "+=", "["):
+            token = token.update(type=KEYWORDS[token])
+        if token.type == "_ELSE" and previous != "}":
+            raise InputError("`else` follows the `}` of an `if`.", _place(token))
+        yield from (token,) if token.type == "_ELSE" else (*ending, token)
+        previous, ending = token, [Token.new_borrow_pos("_SEPARATOR", "\n", token)] if token == "}" else []
+    yield from ending
+
+
 class _Layout(PostLex):
     """Decides which newlines end a statement, and names a bracket that is left open."""
 
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         opened: list[Token] = []
         previous = "_SEPARATOR"
-        for token in stream:
+        for token in _with_branches(list(stream)):
             if token == "\n" and (previous in CONTINUE_A_LINE or (opened and opened[-1] != "{")):
                 continue
             previous = token.type
@@ -118,17 +140,27 @@ class _Layout(PostLex):
             elif token in ("~", ";") and opened and opened[-1] != "{":
                 break
             separator = Token.new_borrow_pos("_SEPARATOR", ";", token)
-            yield from (separator, token, separator) if token == "}" else (token,)
+            yield from (separator, token) if token == "}" else (token,)
         if opened:
             raise InputError(f"This `{opened[-1]}` is never closed by `{CLOSERS[opened[-1]]}`.", _place(opened[-1]))
 
 
 @v_args(inline=True)
 class _Builder(Transformer[Token, Any]):
-    def block(self, *statements: Node) -> tuple[Node, ...]:
-        return statements
+    def block(self, *statements: Node | tuple[Node, ...]) -> tuple[Node, ...]:
+        return tuple(item for group in statements for item in (group if isinstance(group, tuple) else (group,)))
 
-    def loop(self, clause: syntax.Clause, body: tuple[syntax.Statement | syntax.Loop, ...]) -> Node:
+    def body(self, block: Body) -> Body:
+        return block
+
+    def branch(self, keyword: Token, test: Node, *bodies: Body) -> tuple[Node, ...]:
+        place = _place(keyword)
+        return tuple(
+            syntax.Loop(place, syntax.Clause(place, "", syntax.Condition(test.place, test, wanted)), body)
+            for wanted, body in zip((True, False), bodies, strict=False)
+        )
+
+    def loop(self, clause: syntax.Clause, body: Body) -> Node:
         return syntax.Loop(clause.place, clause, body)
 
     def clause(self, keyword: Token, variable: syntax.Name, over: Node) -> Node:

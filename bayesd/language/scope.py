@@ -21,6 +21,11 @@ class Scope:
     local_names: set[str] = field(default_factory=set)  # In the whole program.
     entered: tuple[Expr, Tensor] | None = None  # The loop variable, and the value that the user's name has.
 
+    @property
+    def loop_variable(self) -> str | None:
+        """That of the innermost loop around it. A branch of `if` is none."""
+        return (self.clause.variable or self.outer.loop_variable) if self.clause and self.outer else None
+
     def owner(self, name: str) -> Scope | None:
         """The scope in which a name is the loop's variable or a local."""
         if name in self.locals or (self.clause and self.clause.variable == name):
@@ -68,10 +73,10 @@ def scoped_statements(
     for item in body:
         if isinstance(item, syntax.Loop):
             yield from scoped_statements(item.body, Scope(scope, item.clause, local_names=scope.local_names))
-        elif scope.clause is None or item.subscripts or item.operator == "+=":
+        elif scope.loop_variable is None or item.subscripts or item.operator == "+=":
             yield item, scope
         elif item.operator == "~":
-            indexed = f"{item.name}[{scope.clause.variable}]"
+            indexed = f"{item.name}[{scope.loop_variable}]"
             raise InputError(f"`{item.name}` would be drawn once in each iteration. Write `{indexed} ~`.", item.place)
         elif scope.owner(item.name) is scope:
             raise InputError(f"`{item.name}` is defined twice in this loop.", item.place)

@@ -105,8 +105,16 @@ class Listing(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Condition(Node):
+    """What a branch of `if` runs over, as a loop: one value if the test comes out as `wanted`, and otherwise none."""
+
+    test: Node
+    wanted: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Clause(Node):
-    """`for variable in over`."""
+    """`for variable in over`. A branch of `if` has an empty name."""
 
     variable: str
     over: Node

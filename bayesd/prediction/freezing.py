@@ -18,7 +18,7 @@ from bayesd.prediction.outline import Outline
 Tree = TypeVar("Tree", bound=syntax.Node)
 Translated = Mapping[syntax.Node, tuple[Tensor, Scope]]
 FLAGS = ("left", "right", "until")
-REDUCTIONS = {*builtins.REDUCTIONS, "sd", "var"}
+REDUCTIONS = {*builtins.REDUCTIONS, "sd", "var", "median", "quantile", "argmax", "argmin"}
 
 
 def summarises(node: syntax.Node) -> bool:
@@ -26,7 +26,7 @@ def summarises(node: syntax.Node) -> bool:
     if isinstance(node, syntax.Chain):
         first = node.operands[0]
         return set(node.operators) == {"/"} and isinstance(first, syntax.Call) and first.function == "sum"
-    if not isinstance(node, syntax.Call) or len(node.arguments) != 1:
+    if not isinstance(node, syntax.Call) or len(node.arguments) != 1 + (node.function == "quantile"):
         return False
     return node.function in (*REDUCTIONS, "levels", "length") and not isinstance(node.arguments[0], syntax.Listing)
 
@@ -48,7 +48,8 @@ class Freezer:
         if isinstance(inner, syntax.Call) and inner.function == "censored":
             # Flags belong to the fitted rows, and predictions come from the uncensored distribution.
             flags = [a for a in inner.arguments if isinstance(a, syntax.Named) and a.name in FLAGS]
-            return replace(inner, arguments=tuple(a for a in inner.arguments if a not in flags))
+            rest = tuple(a for a in inner.arguments if a not in flags)
+            return rest[0] if len(rest) == 1 and isinstance(rest[0], syntax.Call) else replace(inner, arguments=rest)
         if not summarises(node) or node not in self._translated:
             return inner
         tensor, scope = self._translated[node]
@@ -67,8 +68,14 @@ class Freezer:
         if tensor.general()[0].known:
             return _frozen(tensor, scope, inner)
         if isinstance(inner, syntax.Call) and argument.rank == 1 and argument.labels[0]:
-            over = syntax.Computed(node.place, partial(_only, argument.labels[0], inner.arguments[0]), inner.arguments)
-            return inner if isinstance(inner.arguments[0], syntax.Comprehension) else replace(inner, arguments=(over,))
+            over = syntax.Computed(
+                node.place, partial(_only, argument.labels[0], inner.arguments[0]), inner.arguments[:1]
+            )
+            return (
+                inner
+                if isinstance(inner.arguments[0], syntax.Comprehension)
+                else replace(inner, arguments=(over, *inner.arguments[1:]))
+            )
         return inner
 
 

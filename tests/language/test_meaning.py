@@ -7,6 +7,7 @@ from scipy import special, stats
 from bayesd import Settings, check, fit
 from bayesd.language.build import build_model
 from bayesd.programs.fitting import compile_target
+from tests.oracle import assert_compiled_right
 
 v, w = np.array([3.0, 1.0, 2.0]), np.array([0.5, -1.0, 4.0])
 M = np.array([[4.0, 1.0, 0.5], [1.0, 3.0, 0.2], [0.5, 0.2, 2.0]])
@@ -26,6 +27,10 @@ MEANINGS = {
     "(1 < 2 and not false or false) + sum(on)": 2,
     "`odd name` * größe.cm + pi()": 14 + np.pi,
     "v[2:3] + v[1:length(v)-1]": v[1:] + v[:2],
+    "concat(sort(w), rank([2, 1, 2]))": [-1, 0.5, 4, 2.5, 1, 2.5],
+    "concat(median(w), quantile(w, [0, 0.2, 1]))": [0.5, -1, -0.4, 4],
+    "[median(M[i]) + argmax(M[i]) + 10 * argmin(M[i]) for i in 1:3]": [32, 33, 23.5],
+    'concat(v[which(g == "b")], sum(v[which(v > 5)]))': [3, 2, 0],
     "v[[3, 1]]": v[[2, 0]],
     "M[2] * M[:, 1]": M[1] * M[:, 0],
     "M[v, [1, 1, 2]]": M[[2, 0, 1], [0, 0, 1]],
@@ -78,6 +83,8 @@ def values(code, name, data=DATA):
     [
         "for t in 2:T { b[t] = a[t] + 1; a[t] = b[t-1] + step; step = 2 }; b[1] = 0",
         "b[2:T] = b[1:T-1] + 3; b[1] = 0",
+        "for t in 1:T { if t == 1 { b[t] = 0 } else if (t % 2) { b[t] = b[t-2] + 6 }\n else\n { b[t] = b[t-1] + 3 } }",
+        "if = 3; if T > 0 { else[1] = 0 } else { else[1] = 1 }\nelse[2:T] = else[1:T-1] + if; b = else",
         "for t in 1:T-1 { b[t+1] = a[t] + 1 }; b[1] = 0; for t in 1:T { a[t] = b[t] + 2 }",
         "for t in 1:T { b[t] = where(t > 1, b[t-1] + 3, 0) }",
         "for i in 1:2 { c[i, 1] = 0; for t in 2:T { c[i, t] = c[i, t-1] + i } }; b = c[1] + c[2]",
@@ -119,3 +126,29 @@ def test_rows_and_windows_line_ends_read_like_columns():
 
 def test_a_variable_may_share_its_name_with_a_function():
     assert check("mean ~ normal(beta, 1); beta ~ beta(1, 1)", {"mean": 0.2}).parameters == ["beta"]
+
+
+def test_branches_choose_statements_by_the_data():
+    code = """m ~ normal(0, 1)
+        if robust { nu ~ exponential(1); v ~ student_t(nu, m, 1) } else { v ~ normal(m, 1) }
+        for i in 1:3 {
+            if g[i] == "b" { centre = 2 * m; w[i] ~ normal(centre, 1) }
+            else { log_likelihood += log_ccdf(w[i], normal(m, 1)) }
+        }"""
+    rest = stats.norm.logpdf(0.3) + stats.norm.logpdf(w[[0, 2]], 0.6).sum() + stats.norm.logsf(w[1], 0.3)
+    plain, robust = (compile_target(code, DATA | {"robust": flag}) for flag in (False, True))
+    assert plain.evaluate(np.array([[0.3]]))[0][0] == pytest.approx(rest + stats.norm.logpdf(v, 0.3).sum())
+    assert robust.evaluate(np.array([[0.3, 0]]))[0][0] == pytest.approx(rest - 1 + stats.t.logpdf(v, 1, 0.3).sum())
+    assert [row.name for row in fit(code, DATA | {"robust": False}).summary()] == ["m"]
+
+
+def test_parameters_are_ordered_in_each_draw():
+    code = """a[1:6] ~ normal(0, 1); ranks = rank(a); sorted = sort(a); ends = [argmin(a), argmax(a)]
+        middle = [median(a), quantile(a, 0.9)]; v ~ normal(middle[1] + sorted[2], 1)"""
+    assert_compiled_right(compile_target(code, DATA))
+    posterior = fit(code, DATA, Settings(prior_only=True, draws=20, chains=1))
+    a, ranks, ordered, ends, middle = (posterior.draws([n]).values for n in ("a", "ranks", "sorted", "ends", "middle"))
+    np.testing.assert_array_equal(ranks, stats.rankdata(a, axis=0))
+    np.testing.assert_array_equal(ordered, np.sort(a, axis=0))
+    np.testing.assert_array_equal(ends - 1, [a.argmin(axis=0), a.argmax(axis=0)])
+    np.testing.assert_allclose(middle, np.quantile(a, [0.5, 0.9], axis=0))
