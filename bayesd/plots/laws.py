@@ -16,6 +16,7 @@ LONGEST_TAIL = 5  # In interquartile ranges.
 MOST_ATOMS = 120
 SPIKE_SHARE, SPIKE_RATIO = 0.01, 8  # The least share of the draws, and the least multiple of its neighbours' shares.
 FEWEST_FOR_CURVE, FEWEST_NEARBY, MOST_FOR_CURVE = 5, 500, 200_000
+KERNEL_CELLS = 512
 
 Range = tuple[float, float]
 LogDensity = Callable[[Floats], Floats]
@@ -127,35 +128,42 @@ def from_draws(draws: Floats) -> Law:
 
 
 def _smoothed(ordered: Floats, span: Span, whole: bool) -> Floats:
-    """The number of draws in each cell, by a kernel estimate that is reflected at the ends of the draws.
+    """The number of draws in each cell, by a kernel estimate that is reflected where they stop abruptly.
 
     Only draws in or near the span count, so that a heavy tail or a vague prior does not set the bandwidth.
     """
     edges = span.straightened(span.edges)
-    first, last = np.searchsorted(ordered, edges[[0, -1]])
-    more = max(FEWEST_NEARBY - (last - first), 0) // 2 + 1
-    near = ordered[max(first - more, 0) : last + more]
-    margin = edges[-1] - edges[0]
-    if more == 1 or last - first > ordered.size / 2:
-        near = near[(near >= edges[0] - margin) & (near <= edges[-1] + margin)]
+    first, last = np.searchsorted(ordered, edges[[0, -1]] + np.ptp(edges) * np.array([-0.1, 0.1]))
+    borrowed = 0 if last - first > ordered.size / 2 else max(FEWEST_NEARBY - (last - first), 0) // 2
+    near = ordered[max(first - borrowed, 0) : last + borrowed]
     if near.size < FEWEST_FOR_CURVE or near[0] == near[-1]:
         return np.zeros(span.cells)
-    # An end of the draws moves out to an edge, since a cell that was part empty would look like a dip.
-    start = edges[edges <= near[0]].max(initial=near[0] if near[0] < edges[0] else -np.inf)
-    unit = edges[edges >= near[-1]].min(initial=near[-1] if near[-1] > edges[-1] else np.inf) - start
-    standard = (near - near[0]) / (near[-1] - near[0])
-    grid, density, _ = array_stats().kde_linear(standard, bw=_bandwidth(standard, whole), grid_len=512)
+    origin, unit = near[0], near[-1] - near[0]
+    values, edges = (near - origin) / unit, (edges - origin) / unit
+    width = _bandwidth(values, whole)
+    # A wall moves out to an edge, since a cell that was part empty would look like a dip.
+    start = max(edges[edges <= 0], default=0) if _is_wall(values, width) else -3 * width
+    end = min(edges[edges >= 1], default=1) if _is_wall(1 - values, width) else 1 + 3 * width
+    _, density, _ = array_stats().kde_linear(values, bw=width, custom_lims=[start, end], grid_len=KERNEL_CELLS)
     running = np.r_[0, np.cumsum(density)] / density.sum()
-    below: Floats = np.interp((edges - start) / unit, np.linspace(0, 1, len(grid) + 1), running)
+    below: Floats = np.interp(edges, np.linspace(start, end, running.size), running)
     return near.size * np.diff(below)
+
+
+def _is_wall(distances: Floats, width: float) -> bool:
+    """Whether draws at these distances from their end stop abruptly there, where a tail would thin out."""
+    outer, inner = np.histogram(distances, [0, width / 2, width])[0]
+    return bool(outer >= 10 and outer >= 0.65 * inner)
 
 
 def _bandwidth(values: Floats, whole: bool) -> float:
     """Silverman's rule, unless that of Botev, Grotowski and Kroese (2010) finds much finer detail, such as modes.
 
-    The latter would take ties for modes too, so it sees each value once, and no whole numbers.
+    The latter would take ties, bounds and poles for detail too. So it sees each value once, and only the middle ones.
     """
+    width = 1.15 * (array_stats().bw_silverman(values) or array_stats().bw_scott(values))
     distinct = np.unique(values)
-    plain = array_stats().bw_silverman(values) or array_stats().bw_scott(values)
-    fine = plain if whole or distinct.size < FEWEST_NEARBY else array_stats().bw_isj(distinct)
-    return float(max(min(1.15 * plain, 1.6 * fine), 1 / 512))
+    if not whole and distinct.size >= FEWEST_NEARBY:
+        middle = distinct[distinct.size // 12 : -(distinct.size // 12)]
+        width = min(width, 1.6 * array_stats().bw_isj(middle, grid_counts=np.histogram(middle, KERNEL_CELLS)[0]))
+    return float(max(width, 1 / KERNEL_CELLS))

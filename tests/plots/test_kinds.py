@@ -56,6 +56,7 @@ def test_constants_are_drawn_only_on_request():
     assert "one" not in texts(plot(fit, "forest")) and "always 1" in texts(plot(fit, "posterior", ["one"]))
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 def test_a_forest_draws_the_summary(groups):
     ends = dict(forest(groups, None, unwatched).keys)["95%"].get_xdata().reshape(-1, 3)[:, :2]
     np.testing.assert_allclose(np.ptp(ends, axis=1), 2 * 1.959964 * 0.9**0.5, rtol=1e-6)

@@ -74,6 +74,12 @@ def test_a_smoothed_curve_is_near_the_truth_and_shows_the_body(law):
     assert np.ptp(np.searchsorted(span.edges, law.ppf([0.25, 0.75]))) > span.cells / 16
 
 
+def test_a_bound_keeps_its_height():
+    span = Span(0, 5)
+    masses = from_draws(np.random.default_rng(1).exponential(size=40_000)).masses(span)
+    assert masses[0] / span.edges[1] > 0.85  # Without reflection it would be under a half.
+
+
 def test_narrow_modes_stay_narrow_though_draws_repeat():
     rng = np.random.default_rng(1)
     draws = (rng.normal(0, 0.1, 2000) + rng.choice([-2, 2], 2000)).repeat(2)

@@ -90,7 +90,7 @@ def test_shares_are_exact_betas_or_points(survey):
     never, undefined = survey.summary(["mean_use[neem,none]", "FL[unused,food]"], interval="hdi")
     assert (never.mean, never.sd, never.upper, undefined.mean, undefined.sd) == (0, 0, 0, None, None)
     assert survey.probability("mean_use[neem,none]", 0, 0).probability == 1
-    assert survey.report.diagnostics.reliable and "do not prove" in survey.report.notes[0]
+    assert survey.report.diagnostics.reliable and "does not prove" in survey.report.notes[0]
 
 
 def test_twins_share_first_place_and_unanimity_is_exact():

@@ -99,7 +99,7 @@ class Bootstrap:
     def _nu(self, species: Integers) -> Floats:
         """Every weight is positive, so the number of uses varies only if a resample leaves informants out."""
         if not self._resample_size:
-            return self._indices.nu[species, None]
+            return np.asarray(self._indices.nu[species, None])
         found = np.zeros((species.size, self._weights.shape[1]))
         for use in range(self._uses):
             found += self._mean(self._survey.reports[species * self._uses + use]) > 0

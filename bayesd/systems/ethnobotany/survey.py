@@ -42,9 +42,10 @@ class Survey:
         order = np.lexsort((informant, species))
         informant, species = informant[order], species[order]
         starts = np.flatnonzero(np.r_[True, (np.diff(informant) != 0) | (np.diff(species) != 0)])
+        merged = {use: table.used.pop(use)[order] for use in self.uses}
         if starts.size < order.size:
             self._allow_duplicates(request, starts, informant, species, rows[order])
-        merged = {use: np.maximum.reduceat(table.used[use][order], starts) for use in self.uses}
+            merged = {use: np.maximum.reduceat(values, starts) for use, values in merged.items()}
         # Row `species * uses + use` holds each informant's answer, where that is not 0.
         self.answers = self._matrix(list(merged.values()), informant[starts], species[starts])
         self.data = table.given
@@ -128,7 +129,7 @@ def _take_uses(table: Columns, request: Ethnobotany) -> list[str]:
 
 
 def _check_values(name: str, values: Floats, counts: bool, advice: str) -> None:
-    if (odd := (values < 0) | (values % 1 > 0)).any():
+    if (odd := (values < 0) | (values > np.floor(values))).any():
         fault = "must be whole numbers from 0." if counts else "must be 0 or 1."
     elif not counts and (odd := values > 1).any():
         fault = "must be 0 or 1. Set `counts` to allow more."

@@ -92,8 +92,8 @@ class EthnobotanySystem(System):
             example = variable("", survey.species, survey.uses).element_name(int(unanimous[0]))[1:-1]
             notes.append(
                 f"All informants agree on {unanimous.size:,} of the {reports.size:,} pairs of a species and a use, such"
-                f" as `{example}`. The bootstrap gives those no uncertainty, but {informants:,} informants who agree do"
-                " not prove that everyone does."
+                f" as `{example}`. The bootstrap gives those no uncertainty, but agreement among {informants:,}"
+                " does not prove that everyone agrees."
             )
         if informants < FEW_INFORMANTS:
             notes.append(
