@@ -137,32 +137,25 @@ class _Averages:
     def __init__(self, space: Space, floor: float) -> None:
         count = space.design.count
         self._space, self._signs, self._floor = space, Signs(space.g), floor
-        self._mean, self._positive, self._positive_mean = np.zeros((3, count))
+        self._mean, self._signed = np.zeros(count), np.zeros((2, count))
         self._products, self._scalars = np.zeros((count, count)), np.zeros(5)
 
     def add(self, block: Block, chances: Floats) -> None:
-        kept = np.flatnonzero(chances > self._floor)
-        chance, size, unexplained = chances[kept], block.size[kept], block.unexplained[kept]
-        location, leverage = block.location.take(kept, axis=0), block.leverage.take(kept, axis=0)
-        shrinkage = self._space.g.shrinkage(size, unexplained)
-        self._scalars += [
-            chance.sum(),
-            *(chance @ term for term in (*shrinkage, shrinkage.residual(unexplained))),
-        ]
-        self._mean += (chance * shrinkage.mean) @ location
-        self._positive += chance @ self._signs.positive(size, unexplained, location, leverage)
-        self._positive_mean += (chance * (shrinkage.mean > 0)) @ (location > 0)
-        location *= np.sqrt(chance * np.maximum(shrinkage.square, 0))[:, None]
-        spread = np.zeros(len(chances))
-        spread[kept] = chance * np.maximum(shrinkage.spread(unexplained), 0) / (self._space.design.rows - 3)
-        totals = with_descendants(spread, block)
-        directions = block.direction.take(used := np.flatnonzero(totals), axis=0)
-        directions *= np.sqrt(totals[used])[:, None]
-        self._products += location.T @ location + directions.T @ directions
+        """It overwrites the block's `location` and `direction`."""
+        unexplained, location, direction = block.unexplained, block.location, block.direction
+        shrinkage = self._space.g.shrinkage(block.size, unexplained)
+        self._scalars += [chances.sum(), *(chances @ term for term in (*shrinkage, shrinkage.residual(unexplained)))]
+        self._mean += location @ (chances * shrinkage.mean)
+        heavy = chances * (chances > self._floor)
+        self._signed += self._signs.positive(heavy, block.size, unexplained, location, block.leverage)
+        location *= np.sqrt(chances * np.maximum(shrinkage.square, 0))
+        spread = chances * np.maximum(shrinkage.spread(unexplained), 0) / (self._space.design.rows - 3)
+        direction *= np.sqrt(with_descendants(spread, block))
+        self._products += location @ location.T + direction @ direction.T
 
     def coefficients(self, inclusion: Floats) -> Coefficients:
         total = self._scalars[0]
-        sums = self._mean, self._products.diagonal(), self._positive, self._positive_mean
+        sums = self._mean, self._products.diagonal(), *self._signed
         return Coefficients(inclusion, *(part / total for part in sums))
 
     def covariance(self) -> Floats:

@@ -1,5 +1,7 @@
 """What the native code of this package shares: its options, and cubic interpolation in tables."""
 
+import numpy as np
+
 from bayesd.arrays import Floats, Integers
 from bayesd.jit import jit
 
@@ -23,8 +25,9 @@ def stencil(place: float, entries: int) -> tuple[int, Stencil]:
 
 @inlined
 def along(table: Floats, row: int, first: int, weights: Stencil) -> float:
-    near = weights[0] * table[row, first] + weights[1] * table[row, first + 1]
-    return float(near + weights[2] * table[row, first + 2] + weights[3] * table[row, first + 3])
+    own = table[row]
+    near = weights[0] * own[np.uint64(first)] + weights[1] * own[np.uint64(first + 1)]
+    return float(near + weights[2] * own[np.uint64(first + 2)] + weights[3] * own[np.uint64(first + 3)])
 
 
 @kernel

@@ -50,8 +50,8 @@ class Mixture:
                     continue
                 rows, g = rows[heavy.nonzero()[0]], g[heavy][:, None]
                 shrinkage, variance = g / (1 + g), residual(g, block.unexplained[rows, None]) / self._freedom
-                scale = np.sqrt(variance * (noise + shrinkage * block.leverage[rows]))
-                yield _Components(weights[heavy][:, None], shrinkage * block.location[rows], scale)
+                scale = np.sqrt(variance * (noise + shrinkage * block.leverage.T[rows]))
+                yield _Components(weights[heavy][:, None], shrinkage * block.location.T[rows], scale)
 
     def probability(self, function: Floats, noise: float, lower: float, upper: float) -> float:
         """A small one is computed again, with as many more of the unlikely models as it needs."""

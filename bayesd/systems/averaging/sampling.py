@@ -132,9 +132,9 @@ def _rao_blackwellised(
         chance, shrinkage = expit(log_odds), space.g.shrinkage(size, unexplained)
         mean = shrinkage.mean * location
         square = shrinkage.square * location**2 + shrinkage.spread(unexplained) * leverage / (design.rows - 3)
-        positive = signs.positive(size, unexplained, location[:, None], leverage[:, None])[:, 0]
-        terms = chance * np.array([np.ones_like(mean), mean, square, positive, mean > 0])
-        averages[:, j] = *terms.mean(axis=1), expit(-log_odds).mean()
+        signed = signs.positive(chance / chance.size, size, unexplained, location[None], leverage[None])[:, 0]
+        terms = chance * np.array([np.ones_like(mean), mean, square])
+        averages[:, j] = *terms.mean(axis=1), *signed, expit(-log_odds).mean()
         errors[:, j] = measure(terms[:2].reshape(2, *shape), np.zeros(2, np.bool_)).mcse
     found, exclusion = Coefficients(*averages[:5]), averages[5]
     return found, {
