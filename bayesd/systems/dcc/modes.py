@@ -38,6 +38,8 @@ def posterior_modes(heeding: Stages, ignoring: Stages, sampled: Integers, starts
         rows.append(found)
         heights.append(peak.height if np.isfinite(peak.height) else None)
         notes += [f"Of the {what}: {remark}" for remark in remarks]
+    if heeding.parameters.pools_diagonals:
+        notes.append("The posterior mode takes the diagonals' prior as flat, since their default prior has no peak.")
     notes.append("`log_posterior` leaves out the constant by which the constraints rescale the priors.")
     return Mode(
         posterior_mode=rows[0],

@@ -127,6 +127,12 @@ class Parameters:
         """All that the joint likelihood reads."""
         return np.append(self.margins[:-1], self.of_correlations)
 
+    @property
+    def pools_diagonals(self) -> bool:
+        """Whether A, B and G have their default joint prior, which holds until one of them is given anything but zeros."""
+        untouched = ~np.isin(self.dynamics, list(self.keys)).any(axis=1)
+        return self.diagonal and bool((untouched | ~self.fixed[self.dynamics].any(axis=1)).all())
+
     def density(self, place: int) -> str:
         """The prior, cut to the parameter's range unless that depends on others."""
         text, lower, upper, _ = self.priors[place]

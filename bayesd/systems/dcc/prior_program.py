@@ -15,9 +15,11 @@ import numpy as np
 
 from bayesd.arrays import Floats, Integers
 from bayesd.language.writing import write_number
-from bayesd.systems.dcc import constraints
+from bayesd.systems.dcc import constraints, diagonal
 from bayesd.systems.dcc.likelihood import Likelihood, parts
 from bayesd.systems.dcc.parameters import COUPLED, RANGES, Parameters
+
+LARGEST_G = 10  # It could be this large only if falls held under 1% of the variance.
 
 
 class PriorProgram:
@@ -31,7 +33,8 @@ class PriorProgram:
         for place in self._sampled:
             first = parameters.places[kind := parameters.kinds[place]][0]
             self._terms[place] = f"{kind}_{place - first + 1}" if parameters.variables[kind].array.shape else kind
-        self.reads_moments, self._rays = False, list[int]()
+        self.reads_moments, self._diagonals = False, ""
+        self.data = {"contrasts": diagonal.contrasts(parameters.series)}
         self._levelled = [x for x in parameters.margins[2] if likelihood and tuple(self._ends[:, x]) == RANGES["omega"]]
         if likelihood:
             self._precision = 2 / math.sqrt(likelihood.returns.shape[1])
@@ -39,8 +42,14 @@ class PriorProgram:
             self._typical = np.average(np.square(likelihood.residuals), axis=1, weights=weights)
         lines = [line for place in self._sampled for line in self._separate(place)]
         lines += [line for column in parameters.margins.T for line in self._margin(*column[3:6])]
-        if np.isin(parameters.dynamics, sampled).any():
-            lines += self._diagonal() if parameters.diagonal else self._scalar(*parameters.dynamics[:, 0])
+        moving = "".join(name for name, row in zip("ABG", parameters.dynamics, strict=True) if row[0] in sampled)
+        if has_wall(parameters, sampled):
+            lines += self._walled()
+        elif moving and parameters.diagonal:
+            self._diagonals = moving
+            lines += self._diagonal()
+        elif moving:
+            lines += self._scalar(*parameters.dynamics[:, 0])
         if self.reads_moments:
             size = f"1:{parameters.series}"
             lines.append(f"Qbar[{size}, {size}] ~ flat(); Nbar[{size}, {size}] ~ flat()")
@@ -53,9 +62,7 @@ class PriorProgram:
         count, dynamics = points.shape[1], parts(points, self._parameters.series).dynamics
         found = {self._terms[place]: points[place] for place in self._sampled}
         found |= dict(zip(("Qbar", "Nbar"), moments, strict=True))
-        if self._rays:
-            room = constraints.dynamics_slack(dynamics, moments)[0] + constraints.EDGE
-            found |= {f"ray_{self._terms[place]}": points[place] / np.sqrt(room) for place in self._rays}
+        found |= diagonal.latents(self._diagonals, dynamics, moments) if self._diagonals else {}
         for place in self._levelled:
             omega, alpha, gamma, beta = points[self._parameters.margins[2:6, self._series(place)]]
             width = self._precision * (1 - beta)
@@ -107,40 +114,44 @@ class PriorProgram:
         yield from self._in_room(gamma, f"-{news}", f"2 * ({room} - {news})")
         yield from self._in_room(beta, below=f"1 - {news} - {falls} / 2")
 
-    def _largest_eigenvalue(self, name: str, matrix: str, relative_to: str) -> str:
+    def _largest_eigenvalue(self, name: str, matrix: str) -> str:
         self.reads_moments = True
-        return (
-            f"whiten = inverse(cholesky({relative_to}))\n"
-            f"{name} = eigenvalues(whiten @ ({matrix}) @ transpose(whiten))[{self._parameters.series}]"
-        )
+        return f"whiten = inverse(cholesky(Qbar)); {name} = max(eigenvalues(whiten @ ({matrix}) @ transpose(whiten)))"
+
+    def _delta(self, g: int) -> str:
+        return self._largest_eigenvalue("delta", "Nbar") if self._ends[1, g] > 0 else "delta = 1"
 
     def _scalar(self, a: int, b: int, g: int) -> Iterator[str]:
-        yield self._largest_eigenvalue("delta", "Nbar", "Qbar") if self._ends[1, g] > 0 else "delta = 1"
         room, news = f"1 - {self._least(b)}", self._terms[a]
+        yield self._delta(g)
         yield from self._in_room(a, below=f"{room} - delta * {self._least(g)}")
         yield from self._in_room(g, below=f"({room} - {news}) / delta")
         yield from self._in_room(b, below=f"1 - {news} - delta * {self._terms[g]}")
 
     def _diagonal(self) -> Iterator[str]:
-        """The region is convex, and holds 0. So each ray from there is shrunk, to end on the region's edge.
+        self.reads_moments, dynamics = True, self._parameters.dynamics
+        yield self._delta(dynamics[2, 0])
+        yield from diagonal.statements(self._diagonals, self._parameters.series, not self._parameters.pools_diagonals)
+        for name in self._diagonals:
+            for k, place in enumerate(self._parameters.places[name]):
+                yield f"{self._terms[place]} = {name}[{k + 1}]; log_prior += {self._density(place)}"
 
-        A prior with bounds, or a matrix that is fixed in part, cuts the rays short. The edge is then left as a wall.
-        """
-        parameters, (lower, upper) = self._parameters, self._ends
-        free = [place for place in parameters.dynamics.ravel().tolist() if place in self._sampled]
-        rows = [row for row in parameters.dynamics if np.isin(row, free).any()]
-        radial = not lower[rows].any() and all(upper[x] == RANGES[parameters.kinds[x]][1] for x in free)
-        self._rays = free if radial else []
-        moving, held = list[str](), list[str]()
-        for place in free:
-            if radial:
-                yield f"ray_{self._terms[place]} ~ flat(lower=0); log_prior += {self._density(place)}"
-                yield f"{self._terms[place]} = ray_{self._terms[place]} / sqrt(1 + reach)"
-            else:
-                yield from self._in_room(place, below="10")
-        for name, row, moment in zip("ABG", parameters.dynamics, ("Qbar", "Qbar", "Nbar"), strict=True):
-            yield f"{name} = [{', '.join('ray_' * (x in self._rays) + self._terms[x] for x in row)}]"
-            (moving if np.isin(row, free).any() else held).append(f"outer({name}, {name}) * {moment}")
-        yield self._largest_eigenvalue("reach", " + ".join(moving), " - ".join(["Qbar", *held]))
-        jacobian = f"-{len(free) / 2 + 1} * log1p(reach)"
-        yield f"log_prior += {jacobian if radial else 'where(reach < 1, 0, -inf)'}"
+    def _walled(self) -> Iterator[str]:
+        for name, row in zip(diagonal.MOMENTS, self._parameters.dynamics, strict=True):
+            for place in row:
+                yield from self._in_room(place, below=str(LARGEST_G))
+            yield f"{name} = [{', '.join(self._terms[place] for place in row)}]"
+        taken = " + ".join(f"outer({name}, {name}) * {moment}" for name, moment in diagonal.MOMENTS.items())
+        yield self._largest_eigenvalue("persistence", taken)
+        yield "log_prior += where(persistence < 1, 0, -inf)"
+
+
+def has_wall(parameters: Parameters, sampled: Integers) -> bool:
+    """Whether priors with bounds, or fixed numbers, cut into the region that `diagonal.py` has coordinates for."""
+    if not (parameters.diagonal and np.isin(parameters.dynamics, sampled).any()):
+        return False
+    ends = constraints.box(parameters, sampled)
+    return any(
+        ends[:, row].any() and (ends[:, row].T != RANGES[name]).any()
+        for name, row in zip("ABG", parameters.dynamics, strict=True)
+    )

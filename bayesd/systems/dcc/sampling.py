@@ -29,7 +29,9 @@ class Sampled(NamedTuple):
     run: nuts.Run
 
 
-def sample(target: DccTarget, names: list[str], task: Task, max_draws: int, replay: dict[str, Any] | None) -> Sampled:
+def sample(
+    target: DccTarget, method: str, names: list[str], task: Task, max_draws: int, replay: dict[str, Any] | None
+) -> Sampled:
     def monitor(progress: Progress) -> None:
         target.check()
         task.monitor(progress)
@@ -42,7 +44,7 @@ def sample(target: DccTarget, names: list[str], task: Task, max_draws: int, repl
     def judge(points: Floats, margin: bool) -> bool:
         return judged(points, 0, [], margin)[1].reliable
 
-    engine = metropolis if task.settings.method == "metropolis" else nuts
+    engine = metropolis if method == "metropolis" else nuts
     run = engine.sample(target, task.settings, judge, monitor, task.deadline, max_draws, replay)
     target.check()
     return Sampled(*judged(run.points, run.divergences, run.problems, False), run)

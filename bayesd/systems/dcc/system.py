@@ -16,6 +16,7 @@ from bayesd.arrays import Floats, Integers
 from bayesd.errors import InputError, LimitError
 from bayesd.ir.evaluate import Tick, unticked
 from bayesd.language.data import Data
+from bayesd.methods.choice import MOST_FOR_METROPOLIS
 from bayesd.methods.job import FIRST_DRAWS, unmeasured
 from bayesd.posterior import Plot
 from bayesd.progress import Monitor, Progress
@@ -27,7 +28,7 @@ from bayesd.settings import Settings
 from bayesd.systems.dcc import modes, sampling
 from bayesd.systems.dcc.constraints import GUESSES
 from bayesd.systems.dcc.parameters import COUPLED, Parameters
-from bayesd.systems.dcc.prior_program import PriorProgram
+from bayesd.systems.dcc.prior_program import PriorProgram, has_wall
 from bayesd.systems.dcc.returns import check_estimable, new_returns, read_returns
 from bayesd.systems.dcc.stages import NOTHING, Stages
 from bayesd.systems.dcc.target import DccTarget
@@ -76,22 +77,22 @@ class DccSystem(System):
                 " maximised afterwards, for `margin_log_likelihood`."
             )
 
-    def _stages(self, tick: Tick = unticked, heeded: Integers = NOTHING) -> Stages:
+    def stages(self, tick: Tick = unticked, heeded: Integers = NOTHING) -> Stages:
         return Stages(self.parameters, self.returns.values, self.request.centre_nbar, tick, heeded)
 
-    def _anchors(self, margins: Floats | None = None) -> Floats:
+    def anchors(self, margins: Floats | None = None) -> Floats:
         """Points within the priors and the constraints, as columns. They keep any `margins` that are given."""
-        stages = self._stages(heeded=self.sampled)
+        stages = self.stages(heeded=self.sampled)
         starts = [stages.margin_start(guess) if margins is None else margins for guess in range(len(GUESSES))]
         return np.transpose([stages.correlation_start(start, guess) for guess, start in enumerate(starts)])
 
-    def _target(self, anchors: Floats, places: Integers, scored: bool) -> DccTarget:
-        likelihood = self._stages().likelihood.at(anchors[:, 0])
+    def target(self, anchors: Floats, places: Integers, scored: bool) -> DccTarget:
+        likelihood = self.stages().likelihood.at(anchors[:, 0])
         program = PriorProgram(self.parameters, places, anchors[:, 0], likelihood if scored else None)
         return DccTarget(program, likelihood, anchors, scored)
 
     def check(self, task: Task) -> str:
-        settings, _ = task.settings, self._anchors()
+        settings, _ = task.settings, self.anchors()
         refuse_settings(settings, self.kind, "init", *["prior_only"] * (self.request.estimation != "joint"))
         if not self.sampled.size:
             refuse_settings(settings, self.kind, "method", "prior_only")
@@ -101,7 +102,10 @@ class DccSystem(System):
         if (wanted := settings.draws or FIRST_DRAWS) > (most := self._most_draws(settings)):
             message = f"{settings.chains} chains of {wanted:,} draws are too many. Set `draws` to at most {most:,}."
             raise LimitError(message, field="settings.draws")
-        return "metropolis" if settings.method == "metropolis" else "nuts"
+        if settings.method != "auto":
+            return settings.method
+        walled = has_wall(self.parameters, self.sampled) and self.sampled.size <= MOST_FOR_METROPOLIS
+        return "metropolis" if walled else "nuts"
 
     def _most_draws(self, settings: Settings) -> int:
         return min(
@@ -110,7 +114,7 @@ class DccSystem(System):
 
     def fit(self, task: Task) -> Fitted:
         method, joint = self.check(task), self.request.estimation == "joint"
-        stages = self._stages(ticker(task.monitor, "warmup", math.inf if task.replay else task.deadline))
+        stages = self.stages(ticker(task.monitor, "warmup", math.inf if task.replay else task.deadline))
         found = [] if joint else list(stages.two_stage(correlations=not self.sampled.size))
         point = found[-1][1].point if found else stages.margin_start()
         problems = [
@@ -121,12 +125,12 @@ class DccSystem(System):
         with np.errstate(all="ignore"):
             notes = modes.remarks_on(self.parameters, [freedom(stage, peak.point) for stage, peak in found])
         if self.sampled.size:
-            fitted = self._sample(task, method, self._anchors(None if joint else point))
+            fitted = self._sample(task, method, self.anchors(None if joint else point))
         else:
             if not stages.correlations().free.size:  # Fixed dynamics must suit the margins as they ended.
                 point = stages.correlation_start(point)
             fitted = Fitted(method, {"points": point[:, None, None]}, unmeasured([]))
-        points, stages = fitted.draws["points"], self._stages(ticker(task.monitor, "summarising"))
+        points, stages = fitted.draws["points"], self.stages(ticker(task.monitor, "summarising"))
         for series in range(self.parameters.series if joint else 0):
             if (stage := stages.margin(series, only_tails=True)).free.size:
                 points[stage.free] = stage.maximise([_mean(points)]).point[stage.free]
@@ -139,14 +143,12 @@ class DccSystem(System):
 
     def _sample(self, task: Task, method: str, anchors: Floats) -> Fitted:
         task.monitor(Progress("compiling", 0.0))
-        target = self._target(anchors, self.sampled, not task.settings.prior_only)
+        target = self.target(anchors, self.sampled, not task.settings.prior_only)
         names, replay = [self.parameters.names[place] for place in self.sampled], task.replay and task.replay["state"]
-        values, diagnostics, run = sampling.sample(target, names, task, self._most_draws(task.settings), replay)
+        values, diagnostics, run = sampling.sample(target, method, names, task, self._most_draws(task.settings), replay)
         points, task.sampler = np.tile(anchors[:, :1, None], (1, *values.shape[1:])), run.journal
         points[self.sampled] = values
-        return Fitted(
-            method, {"points": points}, diagnostics, state=run.recipe, notes=run.notes
-        )
+        return Fitted(method, {"points": points}, diagnostics, state=run.recipe, notes=run.notes)
 
     def _details(self, stages: Stages, point: Floats) -> dict[str, Any]:
         margins = {name: defined(stages.margin(k).evaluate(point)[0]) for k, name in enumerate(self.returns.names)}
@@ -207,11 +209,11 @@ class DccSystem(System):
     def mode(self, posterior: SystemPosterior, monitor: Monitor, prob: float) -> Mode:
         points, tick = posterior.stored["points"], ticker(monitor, "summarising")
         if not self.sampled.size:
-            return modes.two_stage_mode(self._stages(tick), _mean(points), prob)
+            return modes.two_stage_mode(self.stages(tick), _mean(points), prob)
         if posterior.settings.prior_only:
             raise self._lacks("mode", " Fit it again without `prior_only`.")
         starts = np.vstack([_mean(points), points[:, :3, -1].T])
-        found = modes.posterior_modes(self._stages(tick, self.sampled), self._stages(tick), self.sampled, starts, prob)
+        found = modes.posterior_modes(self.stages(tick, self.sampled), self.stages(tick), self.sampled, starts, prob)
         given = ["The margins are held at their own estimates, whose error the standard errors leave out."]
         return found.model_copy(update={"notes": given * (self.request.estimation != "joint") + found.notes})
 
@@ -221,10 +223,10 @@ class DccSystem(System):
         if reason := self._why_no_evidence(posterior.settings, cut):
             found = Estimate(None, None, False, [reason], "none")
         elif not self.sampled.size:
-            found = Estimate(defined(self._stages().likelihood(point)), 0.0, True, [], "exact")
+            found = Estimate(defined(self.stages().likelihood(point)), 0.0, True, [], "exact")
         else:
-            target = self._target(point[:, None], self.sampled, True)
-            prior = self._target(point[:, None], cut, False) if cut.size else None
+            target = self.target(point[:, None], self.sampled, True)
+            prior = self.target(point[:, None], cut, False) if cut.size else None
             found = sampling.log_evidence(target, posterior.stored["points"], prior, posterior.settings, monitor)
         notes = ["The fit itself is not reliable."] * (not posterior.recipe["reliable"]) + found.notes
         if improper and found.log_evidence is not None:

@@ -29,7 +29,7 @@ class DccTarget:
         self._likelihoods = [likelihood.at(anchors[:, 0]) for _ in range(LANES)]
         self._margins_move = scored and program.has_margins
         self._linked = self._margins_move and program.reads_moments  # The margins then move the room too.
-        self._prior = prior = CompiledModel(build_model(program.code, {}), guided=False)
+        self._prior = prior = CompiledModel(build_model(program.code, program.data), guided=False)
         self._run_prior = ENTRY_POINT(prior.address)
         # A flat variable is its own coordinate, so counting through the coordinates shows where each input is.
         with np.errstate(all="ignore"):
