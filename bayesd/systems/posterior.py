@@ -12,7 +12,7 @@ from bayesd.answers import fingerprints
 from bayesd.arrays import Floats
 from bayesd.elements import Elements
 from bayesd.errors import InputError
-from bayesd.posterior import Plot, Posterior
+from bayesd.posterior import PLOTS, Plot, Posterior
 from bayesd.progress import Monitor, unwatched
 from bayesd.schemas.assessments import Comparable, Loo, Sensitivity
 from bayesd.schemas.estimates import Mode
@@ -41,6 +41,11 @@ class SystemPosterior(Posterior):
     @property
     def own_plots(self) -> Mapping[str, Plot]:
         return self.system.plots
+
+    @property
+    def plots(self) -> list[str]:
+        predicts = type(self.system).predict is not System.predict
+        return [*PLOTS, *self.own_plots] if predicts else super().plots
 
     def select(self, vars: Sequence[str] | None = None) -> list[Elements]:
         return self.layout.select(vars or self.system.shown)
