@@ -34,7 +34,7 @@ def _fit(summary: str, data: dict[str, Any], **model: Any) -> dict[str, Any]:
 
 def _fits() -> Examples:
     random = Random(1)
-    x, z, noise = ([round(random.gauss(0, 1), 2) for _ in range(60)] for _ in range(3))
+    x, z, noise = ([round(random.gauss(0, 1), 2) for _ in range(100)] for _ in range(3))
     table = {"y": [round(1 + 2 * a + e, 2) for a, e in zip(x[:12], noise, strict=False)], "x": x[:12], "z": z[:12]}
     pair = [round(0.6 * a + 0.8 * b, 2) for a, b in zip(x, z, strict=True)]
     trials = {"y": [2.8, 0.8, -0.3, 1.7], "se": [1.5, 1.0, 1.6, 1.1]}

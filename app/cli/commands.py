@@ -31,7 +31,9 @@ def run(options: CheckOptions) -> Exit:
     except ProblemError as error:
         if options.json:
             _print_json({"status": "failed", "error": error.problem.model_dump(mode="json")})
-        faults.show(terminal.console(stderr=True), error, request.listing if request else lambda _: None)
+        console = terminal.console(stderr=True)
+        faults.show(console, error, request.listing if request else lambda _: None)
+        reports.show_lines(console, "Note", request.notes if request else [])  # They may say why a name is absent.
         return faults.exit_for(error.problem)
     except KeyboardInterrupt as interruption:
         message = " ".join(["bayesd: Interrupted.", *getattr(interruption, "__notes__", [])])
@@ -41,9 +43,8 @@ def run(options: CheckOptions) -> Exit:
 
 def _check(request: Request, options: CheckOptions) -> Exit:
     with _watched() as monitor:
-        engine = _engine(request, options, monitor)
-        report = engine.check()
-    report = report.model_copy(update={"notes": engine.notes + report.notes})
+        report = _engine(request, options, monitor).check()
+    report = report.model_copy(update={"notes": request.notes + report.notes})
     if options.json:
         _print_json(report.model_dump(mode="json"))
     else:
@@ -59,7 +60,7 @@ def _fit(request: Request, options: FitOptions) -> Exit:
     with _watched() as monitor:
         engine = _engine(request, options, monitor)
         report = engine.fit(with_propriety=options.json)
-        report = report.model_copy(update={"notes": engine.notes + report.notes})
+        report = report.model_copy(update={"notes": request.notes + report.notes})
         shown = SummarySpec()
         with _collected(errors):
             if summary != shown:

@@ -22,8 +22,6 @@ class Report(ModelDescription):
 class Engine(Protocol):
     """Of one request. `fit` comes before the methods that read its draws."""
 
-    notes: list[str]  # On reading the data file.
-
     def check(self) -> ModelReport: ...
 
     def fit(self, with_propriety: bool) -> Report: ...

@@ -20,14 +20,14 @@ class Local:
     def __init__(self, request: Request, monitor: Monitor) -> None:
         self._spec, self._monitor = request.spec, monitor
         self._data: dict[str, Any] = request.data
-        self.notes: list[str] = []
         if file := request.file:
             monitor(Progress("reading", 0))
             try:
                 table = tables.read_table(file.content, file.options)
             except BayesdError as error:
                 raise Located(error, Listing(file.name, None)) from None
-            self._data, self.notes = overlay(table.columns, request.data), request.notes_on(table.describe())
+            request.take_note(table.describe())
+            self._data = overlay(table.columns, request.data)
         if isinstance(self._spec.model, Program):
             check_without_data(self._spec.model)  # A slip in the syntax need not wait for the compiler to load.
         monitor(Progress("loading", 0))

@@ -19,14 +19,14 @@ class Remote:
         self._client = Client(url, os.environ.get(KEY_VARIABLE), monitor=monitor)
         self._arguments = request.spec.model, request.data or None, request.spec.settings
         self._dataset = request.spec.dataset
-        self.notes: list[str] = []
         if file := request.file:
             monitor(Progress("uploading", 0))
             try:
                 table = self._client.upload(file.content, **file.options.model_dump(exclude_defaults=True))
             except RequestRefused as error:
                 raise Located(error.problem, Listing(file.name, None)) from None
-            self._dataset, self.notes = table.id, request.notes_on(table)
+            request.take_note(table)
+            self._dataset = table.id
 
     def check(self) -> ModelReport:
         return self._client.check(*self._arguments, dataset=self._dataset)

@@ -40,16 +40,17 @@ class Request:
     file: DataFile | None
     program_file: str | None
     set_names: frozenset[str]
+    notes: list[str]  # On reading the file, once that is done.
 
-    def notes_on(self, table: TableInfo) -> list[str]:
-        """What was decided in reading the file. The example data of a request must not hide its columns."""
+    def take_note(self, table: TableInfo) -> None:
+        """Keep what was decided in reading the file. The example data of a request must not hide its columns."""
         assert self.file is not None
         hidden = [column.name for column in table.columns if column.name in self.data]
         for name in hidden:
             if name not in self.set_names:
                 message = f"Both the request's `data` and {self.file.name} hold `{name}`. Remove one of them."
                 raise InputError(message, field=f"data.{name}")
-        return table.notes + [f"--set replaced the column `{name}`." for name in hidden]
+        self.notes.extend([*table.notes, *(f"--set replaced the column `{name}`." for name in hidden)])
 
     def listing(self, field: str | None) -> Listing | None:
         """The text in which a fault's line and column are counted."""
@@ -78,7 +79,7 @@ def read_request(options: CheckOptions) -> Request:
         raise InputError("A request that names a `dataset` needs --url, and no data file.", field="dataset")
     extra = _json_pairs("--set", options.set_)
     data = _data(written, extra, keep_order=spec.model.kind in SYSTEMS)
-    return Request(spec, data, _data_file(data_file, options), program_file, frozenset(extra))
+    return Request(spec, data, _data_file(data_file, options), program_file, frozenset(extra), notes=[])
 
 
 def validated(kind: type[Record], fields: dict[str, Any]) -> Record:
@@ -125,6 +126,8 @@ def _written(options: CheckOptions, name: str | None) -> tuple[dict[str, Any], s
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{_title(name)} is not UTF-8 text, on line {line}. Save it as UTF-8.") from None
+    if not text.strip():
+        raise InputError(f"{_title(name)} is empty.")
     if not (text.lstrip().startswith("{") or name.lower().endswith(".json")):
         return {"model": {"kind": "program", "code": text}}, _title(name)
     try:

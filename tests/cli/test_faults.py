@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.service.harness import Serve
+from tests.service.harness import Command
 
 
 def test_a_fault_in_a_program_has_a_caret(anywhere, files):
@@ -28,6 +28,12 @@ def test_a_fault_in_the_second_formula(anywhere):
     assert lines[1:] == ["  1 | sigma ~ g + * x", "    |             ^"]
 
 
+def test_a_refusal_comes_with_what_was_skipped_in_the_file(anywhere):
+    result = anywhere("fit coin.bayes -", input='{"r": 55, "n": "91"}')
+    assert result.exit_code == 2
+    assert "`n` is a single piece of text" in result.stderr
+
+
 def test_an_ambiguous_table_names_the_file_and_the_option(anywhere, files):
     (files / "t.csv").write_text("r;n\n1,234;5\n")
     result = anywhere("fit coin.bayes t.csv --json")
@@ -44,6 +50,7 @@ def test_an_ambiguous_table_names_the_file_and_the_option(anywhere, files):
         ("table.csv coin.bayes", "The model comes first"),
         ("coin.json", "neither a request"),
         ("coin.bayes coin.json table.csv", "one file too many"),
+        ("- coin.json", "stdin is empty"),
         ("- -", "not both"),
         ("wide.bayes", "not UTF-8"),
         ("broken.json", "broken.json:2:"),
@@ -86,10 +93,10 @@ def test_a_service_that_is_not_there_exits_with_4(bayesd):
     assert (result.exit_code, json.loads(result.stdout)["error"]["code"]) == (4, "unavailable")
 
 
-def test_the_key_comes_from_the_environment(bayesd, files):
+def test_the_key_comes_from_the_environment(bayesd, files, shared):
     key = "a-key-of-enough-length"
-    with Serve(files / "service", api_keys=key) as service:
-        line = f"fit coin.bayes coin.json --url {service.url}"
+    with Command(files / "api", "api", "--port", "0", api_keys=key, redis_url=shared.redis_url) as api:
+        line = f"fit coin.bayes coin.json --url {api.await_event('listening')['url']}"
         refused = bayesd(line, env={"BAYESD_API_KEY": key[::-1]})
         assert refused.exit_code == 4
         assert "BAYESD_API_KEY" in refused.stderr and key[::-1] not in refused.output
