@@ -126,3 +126,13 @@ def test_a_long_recurrence_runs_a_few_draws_at_a_time(fixed, monkeypatch, thin):
 def test_the_records_need_no_numpy():
     code = "import sys, bayesd.schemas.questions; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_quantiles_of_data_keep_their_fitted_values(fixed):
+    fit = fixed("y ~ normal(b * (x - median(x)) / quantile(x, 0.75), 1); b ~ normal(0, 1)", DATA, 16, b=2)
+    assert [row.mean for row in fit.predict(data={"x": [10, 22]}, kind="mean").values()] == approx([4, 10])
+
+
+def test_censoring_flags_leave_the_formula_for_a_mean(fixed):
+    fit = fixed("y ~ censored(weibull(2, s), right=x > 1); s ~ exponential(1)", DATA, 16, s=2)
+    assert fit.predict(kind="mean")["y[3]"].mean == approx(np.sqrt(np.pi))
