@@ -17,11 +17,11 @@ from bayesd.arrays import Floats
 from bayesd.posterior import Posterior
 from bayesd.systems.dcc import precompile
 
-STUDENT = {"distribution": "student_t"}
+STUDENT: dict[str, object] = {"distribution": "student_t"}
 ASYMMETRIC = {"variance": "gjr", "correlation": "adcc", "centre_nbar": True}
 RICH = STUDENT | {"mean": "ar1", "variance": "gjr", "margin_distribution": "student_t"}
 # With rmgarch's seconds for the fit, and for the fit with standard errors, on one AMD EPYC core.
-TWO_STAGE = [
+TWO_STAGE: list[tuple[str, dict[str, object], float, float]] = [
     ("DCC, normal", {}, 0.42, 1.0),
     ("DCC, Student-t", STUDENT, 0.45, 1.0),
     ("asymmetric DCC, GJR", ASYMMETRIC, 0.72, 1.2),

@@ -60,8 +60,15 @@ def filtered(data, values, fitted=None, centre=False):
         return law.logpdf(r[t])
 
     return SimpleNamespace(
-        **{"mean": mean, "volatility": sd, "residual": z, "correlation": R, "covariance": H},
-        **{"Q": Q[-1], "Qbar": Qbar, "Nbar": Nbar, "intercept": intercept},
+        mean=mean,
+        volatility=sd,
+        residual=z,
+        correlation=R,
+        covariance=H,
+        Q=Q[-1],
+        Qbar=Qbar,
+        Nbar=Nbar,
+        intercept=intercept,
         log_likelihood=lambda: sum(map(density, range(rows))),
     )
 

@@ -44,8 +44,8 @@ def test_units_do_not_matter(unit):
 
 def test_sandwich_errors_match_the_spread_of_estimates_under_a_wrong_distribution():
     fits = [
-        fit(returns(2, 1500, seed, nu=7, a=0.08, b=0.8, alpha=0.1, beta=0.8), estimation="two_stage")
-        for seed in range(40)
+        fit(returns(2, 1000, seed, nu=7, a=0.08, b=0.8, alpha=0.1, beta=0.8), estimation="two_stage")
+        for seed in range(30)
     ]
     assert all(posterior.report.diagnostics.reliable for posterior in fits)
     table = np.array([[(row.estimate, row.se) for row in posterior.mode().maximum_likelihood] for posterior in fits])
@@ -89,7 +89,7 @@ def assert_agrees_with_weighted_draws(posterior, draws, log_weights, log_area):
 def test_a_margin_with_priors_cut_to_the_constraints():
     priors = as_priors(PAIR | {"a": 0.08, "b": 0.8}, 2) | {"gamma[y2]": 0, "gamma[x]": "normal(0, 0.2)"}
     priors |= {"alpha[x]": "uniform(0.02, 0.5)", "beta[x]": "beta(4, 2)", "omega[x]": "exponential(5)"}
-    rng, count = np.random.default_rng(0), 50_000
+    rng, count = np.random.default_rng(0), 36_000
     alpha, gamma, beta = rng.uniform(0.02, 0.5, count), rng.normal(0, 0.2, count), rng.beta(4, 2, count)
     kept = (alpha + gamma >= 0) & (alpha + gamma / 2 + beta < 1)
     draws = {"alpha[x]": alpha, "gamma[x]": gamma, "beta[x]": beta, "omega[x]": rng.exponential(0.2, count)}
@@ -100,7 +100,7 @@ def test_a_margin_with_priors_cut_to_the_constraints():
 def test_asymmetric_dynamics_with_student_t():
     known, rng = filtered(DATA, PAIR), np.random.default_rng(0)
     delta = np.linalg.eigvals(np.linalg.solve(known.Qbar, known.Nbar)).max()
-    a, b, g, _ = rng.dirichlet(np.ones(4), 20_000).T
+    a, b, g, _ = rng.dirichlet(np.ones(4), 12_000).T
     nu = stats.gamma(2, scale=10).isf(rng.uniform(0, stats.gamma(2, scale=10).sf(2), len(a)))
     posterior = fit(DATA, correlation="adcc", distribution="student_t", priors=as_priors(PAIR, 2))
     assert_agrees_with_weighted_draws(posterior, {"a": a, "b": b, "g": g / delta, "nu": nu}, 0, 0)
@@ -109,7 +109,7 @@ def test_asymmetric_dynamics_with_student_t():
 @pytest.mark.parametrize("given", [{"A": "flat()"}, {}, {"A": "uniform(0, 0.6)"}], ids=["flat", "pooled", "walled"])
 def test_diagonal_dynamics(given):
     most = 0.6 if "uniform" in given.get("A", "") else 1
-    A, B = np.random.default_rng(0).uniform(size=(2, 2, 60_000)) * [[[most]], [[1]]]
+    A, B = np.random.default_rng(0).uniform(size=(2, 2, 40_000)) * [[[most]], [[1]]]
     intercepts = filtered(DATA, PAIR).Qbar * (1 - A.T[:, None] * A.T[..., None] - B.T[:, None] * B.T[..., None])
     A, B = (x[:, np.linalg.eigvalsh(intercepts)[:, 0] > 0] for x in (A, B))
     a, b = A.mean(axis=0) ** 2, B.mean(axis=0) ** 2

@@ -20,7 +20,8 @@ from bayesd.systems.dcc.parameters import COUPLED, Parameters
 
 ROUNDS, ITERATIONS = 12, 200
 SETTLED = 1e-5  # The most that a fresh search may gain, in nats.
-PROBE = 1e-6  # Of a parameter's unit.
+ROUGH = 1e-4  # Enough to tell which start found the highest peak.
+PROBE, WIDE_PROBE = 1e-6, 1e-4  # Of a parameter's unit.
 LEAST_NU, MOST_NU = 2.01, 1000.0
 IMPOSSIBLE = 1e30
 
@@ -103,21 +104,21 @@ class Stage:
 
     def normals(self, point: Floats, x: Floats) -> Floats:
         """The derivatives of the slacks, as (slacks, coordinates)."""
-        steps = PROBE * np.eye(len(x))
-        return (self.slack(point, x[:, None] + steps) - self.slack(point, x[:, None] - steps)) / (2 * PROBE)
+        steps = WIDE_PROBE * np.eye(len(x))
+        return (self.slack(point, x[:, None] + steps) - self.slack(point, x[:, None] - steps)) / (2 * WIDE_PROBE)
 
     def maximise(self, starts: Iterable[Floats]) -> Peak:
         """The best of a search from each start, repeated until a fresh one gains nothing."""
         distinct = {start.tobytes(): start for start in starts}.values()
         with np.errstate(all="ignore"):
-            best = max(map(self._search, distinct), key=lambda peak: peak.height)
+            best = max((self._search(start, ROUGH) for start in distinct), key=lambda peak: peak.height)
             for _ in range(ROUNDS):
-                best, before = self._search(best.point), best
+                best, before = self._search(best.point, SETTLED / 1000), best
                 if not best.height - before.height > SETTLED:
                     return best._replace(converged=best.converged or before.converged)
         return best._replace(converged=False)
 
-    def _search(self, point: Floats) -> Peak:
+    def _search(self, point: Floats, tolerance: float) -> Peak:
         origin, frame = self.coordinates(point), frame_of(self.scores(point))
         level = self.evaluate(point)[0]
         if not math.isfinite(level):
@@ -133,15 +134,12 @@ class Stage:
         def normals(y: Floats) -> Floats:
             return self.normals(point, origin + frame @ y) @ frame
 
-        linear = None if self._has_dynamics and self.parameters.diagonal else normals(np.zeros(len(origin)))
-        found = minimize(  # type: ignore[call-overload]
-            depth,
-            np.zeros(len(origin)),
-            jac=True,
-            method="SLSQP",
-            constraints={"type": "ineq", "fun": slack, "jac": normals if linear is None else lambda _: linear},
-            options={"maxiter": ITERATIONS, "ftol": SETTLED / 1000},
-        )
+        here, limits = np.zeros(len(origin)), {"type": "ineq", "fun": slack, "jac": normals}
+        if not (self._has_dynamics and self.parameters.diagonal):  # They are linear, so once is enough.
+            room, matrix = slack(here), normals(here)
+            limits |= {"fun": lambda y: room + matrix @ y, "jac": lambda _: matrix}
+        options = {"maxiter": ITERATIONS, "ftol": tolerance}
+        found = minimize(depth, here, jac=True, method="SLSQP", constraints=limits, options=options)  # type: ignore[call-overload]
         x = np.clip(origin + frame @ found.x, *self._box)
         x = np.where(x - self._box[0] < EDGE, self._box[0], x)
         if found.fun > SETTLED or self.slack(point, x[:, None]).min() < -EDGE:

@@ -14,7 +14,7 @@ GUESSES = ((0.05, 0.9, 0.03), (0.015, 0.975, 0.005), (0.15, 0.4, 0.05))
 
 
 def weights(dynamics: Floats) -> Floats:
-    """What multiplies each element of z z', Q and n n', as (3, series, series, ...) or a shape that broadcasts to it."""
+    """What multiplies each element of z z', Q and n n'. It broadcasts to (3, series, series, ...)."""
     return dynamics[:, :, None] * (dynamics[:, None] if dynamics.shape[1] > 1 else 1)
 
 
@@ -78,7 +78,7 @@ def correlation_start(parameters: Parameters, ends: Floats, moments: Floats, gue
     if not allowed.any():
         rule = "a positive definite intercept for Q" if parameters.diagonal else "a + b + delta * g < 1"
         raise _no_room(parameters, parameters.dynamics.ravel(), rule)
-    return np.append(tried[..., allowed.argmax()], _within(np.array([8.0]), *ends[:, -1:], 1.0))
+    return np.append(tried[..., allowed.argmax()], _within(np.array([8.0]), ends[0, -1:], ends[1, -1:], 1.0))
 
 
 def _within(wanted: Floats, lower: Floats, upper: Floats, units: Floats | float) -> Floats:

@@ -1,8 +1,8 @@
 """Coordinates for the diagonals of A, B and G, within the region where the intercept of Q is positive definite.
 
-The region is convex, and narrows round the scalar models as persistence nears 1. So a point is a scalar model, the mean
-of each diagonal, and a departure from it. The `reach` of a departure is how many times too long it is to stay within the
-region. Shrinking it by tanh(reach) / reach maps all of space onto the inside, with no wall and no funnel.
+The region is convex, and narrows round the scalar models as persistence nears 1. So a point is a scalar model, the
+mean of each diagonal, and a departure from it. A departure's `reach` is its length over the distance to the edge.
+Shrinking it by tanh(reach) / reach maps all of space onto the inside, with no wall and no funnel.
 """
 
 from collections.abc import Iterator
@@ -45,7 +45,8 @@ def statements(names: str, series: int, flat: bool) -> Iterator[str]:
     yield f"ones = rep(1, {series}); relative = inverse(cholesky({at_mean}))"
     yield f"linear = relative @ ({linear}) @ transpose(relative)"
     yield f"root = relative @ cholesky({square} + 1e-24 * identity({series}))"
-    yield f"top = transpose(concat(linear, transpose(root))); bottom = transpose(concat(root, rep(0, {series}, {series})))"
+    yield "top = transpose(concat(linear, transpose(root)))"
+    yield f"bottom = transpose(concat(root, rep(0, {series}, {series})))"
     ends = [f"eigenvalues(concat(top, bottom))[{2 * series}]", *(f"max(-d{x}) / mean_{x}" for x in names)]
     yield f"reach = max([{', '.join(ends)}])"
     yield f"log_prior += {len(names) * (series - 1) - 1} * log(tanh(reach) / reach)"
@@ -65,7 +66,7 @@ def latents(names: str, dynamics: Floats, moments: Floats) -> dict[str, Floats]:
         inside = (dynamics_slack(end, moments)[0] > -EDGE) & (end >= 0).all(axis=(0, 1))
         share += np.where(inside, -1, 1) / 2 ** (step + 2)
     means, departures = means[:, 0], (dynamics - means) * np.arctanh(share) / share
-    room, found = dynamics_slack(means[:, None] ** 2, moments)[0] + EDGE, {}
+    room, found = dynamics_slack(means[:, None] ** 2, moments)[0] + EDGE, dict[str, Floats]()
     falls = 1 - room - means[0] ** 2 - means[1] ** 2  # delta times the square of the mean of G.
     others = means[0] * departures[0] + (falls / means[2] * departures[2] if "G" in names else 0)
     departures[1] += means[1] * others / (room + means[1] ** 2)

@@ -1,13 +1,14 @@
 """The likelihood of a DCC model at one point. Every estimate, path and forecast comes from here.
 
-The language can state this model too, but its gradient takes several times as long, and it compiles for longer than a
-two-stage fit runs.
+The language can state this model too, but it would compile for longer than a two-stage fit runs, and with ten series
+its gradient costs several times as much.
 """
 
 import math
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import betaln, digamma
 
 from bayesd.arrays import Floats
@@ -17,15 +18,18 @@ MARGIN_NAMES = ("mu", "phi", "omega", "alpha", "gamma", "beta", "margin_nu")
 MARGIN_SLOTS = np.array([0, 1, 2, 3, 4, 5, 10])  # Where those go in the point of a series that is `alone`.
 
 
-class Parts(NamedTuple):
+Number = TypeVar("Number", np.float64, np.int64)
+
+
+class Parts(NamedTuple, Generic[Number]):
     """Views of a vector of all parameters, with any further axes kept. Those that a model lacks are 0, or infinite."""
 
-    margins: Floats  # (MARGIN_NAMES, series)
-    dynamics: Floats  # (3, 1): a, b and g. Or (3, series): A, B and G.
-    nu: Floats  # (1,)
+    margins: NDArray[Number]  # (MARGIN_NAMES, series)
+    dynamics: NDArray[Number]  # (3, 1): a, b and g. Or (3, series): A, B and G.
+    nu: NDArray[Number]  # (1,)
 
 
-def parts(point: Floats, series: int) -> Parts:
+def parts(point: NDArray[Number], series: int) -> Parts[Number]:
     edge, rest = len(MARGIN_NAMES) * series, point.shape[1:]
     return Parts(point[:edge].reshape(-1, series, *rest), point[edge:-1].reshape(3, -1, *rest), point[-1:])
 
@@ -60,7 +64,7 @@ class Likelihood:
     def cost(self) -> float:
         """Roughly the vector operations of all three steps."""
         series, rows = self.returns.shape
-        return rows * (series**3 / 2 + 6 * series**2 + 10 * series)
+        return float(rows * (series**3 / 2 + 6 * series**2 + 10 * series))
 
     def standardise(self) -> None:
         margins.standardise(self.returns, self._fitted, self._at.margins, self.paths)
@@ -80,7 +84,7 @@ class Likelihood:
         )
         self._constant, d_constant = _normalising(nu, series)
         self.gradient[-1] = d_nu + rows * d_constant
-        return float(self._densities.sum()) + rows * self._constant
+        return float(self._densities.sum() + rows * self._constant)
 
     def backwards(self) -> None:
         margins.moments_backwards(self.z, self._centre, self._means, self.d_moments, self._d_z)

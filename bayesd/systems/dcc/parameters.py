@@ -50,7 +50,7 @@ class Parameters:
     def __init__(self, request: DccGarch, returns: Returns) -> None:
         self.series, self.diagonal = len(returns.names), request.dynamics == "diagonal"
         size = len(MARGIN_NAMES) * self.series + 3 * (self.series if self.diagonal else 1) + 1
-        self.margins, self.dynamics, (self.nu,) = parts(np.arange(size), self.series)
+        self.margins, self.dynamics, (self.nu,) = parts(np.arange(size, dtype=np.int64), self.series)
         self.sds: Floats = returns.values.std(axis=1, ddof=1)
         self.units = np.ones(size)
         self.units[self.margins[0]], self.units[self.margins[2]] = self.sds, self.sds**2
@@ -129,7 +129,7 @@ class Parameters:
 
     @property
     def pools_diagonals(self) -> bool:
-        """Whether A, B and G have their default joint prior, which holds until one of them is given anything but zeros."""
+        """Whether A, B and G have their default joint prior: none is given anything but all zeros."""
         untouched = ~np.isin(self.dynamics, list(self.keys)).any(axis=1)
         return self.diagonal and bool((untouched | ~self.fixed[self.dynamics].any(axis=1)).all())
 

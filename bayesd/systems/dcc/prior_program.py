@@ -23,7 +23,7 @@ LARGEST_G = 10  # It could be this large only if falls held under 1% of the vari
 
 
 class PriorProgram:
-    """Of the `sampled` places. The others are as in `point`. Any `likelihood`, standardised there, guides the coordinates."""
+    """Of the `sampled` places, with the others at `point`. A `likelihood` standardised there guides the coordinates."""
 
     def __init__(self, parameters: Parameters, sampled: Integers, point: Floats, likelihood: Likelihood | None) -> None:
         self.sampled, self._parameters, self._sampled = sampled, parameters, sampled.tolist()
@@ -152,6 +152,6 @@ def has_wall(parameters: Parameters, sampled: Integers) -> bool:
         return False
     ends = constraints.box(parameters, sampled)
     return any(
-        ends[:, row].any() and (ends[:, row].T != RANGES[name]).any()
+        ends[:, row].any() and (RANGES[name] != ends[:, row].T).any()
         for name, row in zip("ABG", parameters.dynamics, strict=True)
     )

@@ -53,7 +53,7 @@ def sample(
 def log_evidence(
     target: DccTarget, points: Floats, prior: DccTarget | None, settings: Settings, monitor: Monitor
 ) -> Estimate:
-    """The area under `target`, whose draws are the vectors `points`, over that under the `prior` of the parameters that are cut."""
+    """The area under `target`, whose draws are `points`, over that under the `prior` of the coupled parameters."""
     rng, deadline = np.random.default_rng([settings.seed or 0, 0xDCC]), time.monotonic() + settings.max_seconds
     draws = target.coordinates(points.reshape(len(points), -1), ticker(monitor, "summarising"))
     whole = bridge(lambda x: target.evaluate(x)[0], draws.reshape(-1, *points.shape[1:]), rng, monitor, deadline)

@@ -1,9 +1,10 @@
 """A DCC-GARCH request as an ordinary fit."""
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -34,7 +35,7 @@ from bayesd.systems.dcc.stages import NOTHING, Stages
 from bayesd.systems.dcc.target import DccTarget
 from bayesd.systems.dcc.ticking import ticker
 from bayesd.systems.dcc.uncertainty import freedom
-from bayesd.systems.dcc.walk import PATHS, Future, Walk
+from bayesd.systems.dcc.walk import EXPECTED, PATHS, Future, Walk
 from bayesd.systems.posterior import SystemPosterior
 from bayesd.systems.system import Fitted, Prediction, Quantity, System, held, refuse_settings, variable
 from bayesd.systems.task import Task
@@ -143,7 +144,9 @@ class DccSystem(System):
 
     def _sample(self, task: Task, method: str, anchors: Floats) -> Fitted:
         task.monitor(Progress("compiling", 0.0))
+        started = time.monotonic()
         target = self.target(anchors, self.sampled, not task.settings.prior_only)
+        task.compile_s += time.monotonic() - started
         names, replay = [self.parameters.names[place] for place in self.sampled], task.replay and task.replay["state"]
         values, diagnostics, run = sampling.sample(target, method, names, task, self._most_draws(task.settings), replay)
         points, task.sampler = np.tile(anchors[:, :1, None], (1, *values.shape[1:])), run.journal
@@ -161,7 +164,7 @@ class DccSystem(System):
             "Nbar": nbar.tolist(),
         }
 
-    def walk(self, points: Floats, tick: Tick = unticked, new: Floats | None = None, future: Future = Future()) -> Walk:
+    def walk(self, points: Floats, tick: Tick = unticked, new: Floats | None = None, future: Future = EXPECTED) -> Walk:
         returns = self.returns.values if new is None else np.hstack([self.returns.values, new])
         flat = points.reshape(len(points), -1)
         return Walk(returns, len(self.returns.times), self.request.centre_nbar, flat, tick, future)

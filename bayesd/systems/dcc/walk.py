@@ -37,11 +37,14 @@ class Future:
     seed: int = 0
 
 
+EXPECTED = Future()
+
+
 class Walk:
     """`returns` (series, rows) begin with the `fitted` ones. `points` is (parameters, draws)."""
 
     def __init__(
-        self, returns: Floats, fitted: int, centre_nbar: bool, points: Floats, tick: Tick, future: Future = Future()
+        self, returns: Floats, fitted: int, centre_nbar: bool, points: Floats, tick: Tick, future: Future
     ) -> None:
         self._returns, self._points, self._future, self._tick = returns, points, future, tick
         self._series, self._seen = returns.shape
