@@ -57,7 +57,7 @@ services:
       - --appendonly
       - "yes"
       - --appendfsync
-      - "no"
+      - always
       - --save
       - ""
       - --maxmemory

@@ -56,14 +56,15 @@ class Caller:
         if (item := batch_item(fit_id)) and (restart or not await self.jobs.read(fit_id, self.owner)):
             batch = await self.jobs.read(item.batch, self.owner)
             if batch and item.number < batch.items:
-                await self._start(Order(fit_id, FitSpec.kind, self.owner, "", 0, uses=batch.id), None)
+                order = Order(fit_id, FitSpec.kind, self.owner, "", 0, uses=batch.id)
+                await self._start(order._replace(model_kind=batch.model_kind, title=batch.title), None)
 
     async def read(self, parse: Callable[[orders.Body], Made]) -> Made:
         body = await read_body(self.request, self.config)
         return parse(body) if len(body) <= orders.SMALL_BYTES else await asyncio.to_thread(parse, body)
 
     async def post(self, spec_type: type[ModelSpec]) -> tuple[Job, bool]:
-        """The job that the body describes, and whether its result was already stored."""
+        """The job that the body describes, and whether its result was already stored. A fault in it is raised."""
         order = await self.read(lambda body: orders.model_order(body, self.owner, spec_type))
         if spec_type is FitSpec:
             self.state["fit_id"] = order.id
@@ -73,7 +74,11 @@ class Caller:
             return stored, True
         job_id = order.id
         del order  # A long poll must not hold on to the data.
-        return await self.outcome(job_id), False
+        job = await self.outcome(job_id)
+        if job.problem and job.problem.is_refusal:
+            await self.jobs.disown(job)
+            raise ProblemError(job.problem)
+        return job, False
 
     async def _require_dataset(self, dataset_id: str) -> None:
         job = await self.jobs.read(dataset_id, self.owner)

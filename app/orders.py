@@ -10,7 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 import bayesd
 from app.schemas import BatchRequest, FitRequest
-from bayesd.requests import SYSTEMS
+from bayesd.formula.spec import Formula
+from bayesd.requests import SYSTEMS, AnyModel, Program, Template
 from bayesd.schemas.validation import validation_problem
 from worker.config import MIB
 from worker.problems import Code, Fault, ProblemError, refusal
@@ -19,6 +20,7 @@ from worker.specs import QUESTIONS, BatchSpec, DatasetSpec, ModelSpec, Spec
 
 SMALL_BYTES = 256 * 1024  # Up to this size, JSON is parsed whole and on the event loop.
 SPEC_BYTES = 4 * MIB
+TITLE_LENGTH = 80
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 Body = bytes | bytearray
@@ -92,6 +94,14 @@ def canonical_variations(text: Buffer, keep_order: bool) -> Buffer:
     return canonical_data(text, "variations", keep_order)
 
 
+def title_of(model: AnyModel) -> str:
+    match model:
+        case Program(code=text) | Formula(formula=text) | Template(name=text):
+            line = "; ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+            return line if len(line) <= TITLE_LENGTH else line[: TITLE_LENGTH - 1] + "…"
+    return model.kind.replace("_", " ")
+
+
 def model_order(body: Body, owner: str, spec_type: type[ModelSpec]) -> Order:
     parts = split(body, BatchRequest if spec_type is BatchSpec else FitRequest)
     sent_data, sent_variations = memoryview(parts.pop("data", b"{}")), memoryview(parts.pop("variations", b""))
@@ -107,14 +117,15 @@ def model_order(body: Body, owner: str, spec_type: type[ModelSpec]) -> Order:
         raise invalid(f"`{field}` cannot be used: {error}.", field) from None
     if spec.settings.seed is None:  # From the content alone, so that every owner gets the same draws.
         spec = spec.model_copy(update={"settings": spec.settings.model_copy(update={"seed": int(content[:13], 16)})})
-    job_id = content_hash(spec.kind, owner, str(bayesd.ENGINE_VERSION), content)
+    job_id = content_hash(spec.kind, owner, bayesd.ENGINE_VERSION, content)
     seconds, uses = spec.settings.max_seconds, spec.dataset or ""
-    return Order(job_id, spec.kind, owner, spec.model_dump_json(), seconds, data, uses=uses, variations=variations)
+    order = Order(job_id, spec.kind, owner, spec.model_dump_json(), seconds, data, uses=uses, variations=variations)
+    return order._replace(model_kind=spec.model.kind, title=title_of(spec.model))
 
 
 def dataset_order(file: Body, owner: str, options: DatasetSpec, seconds: float) -> Order:
     spec, data = options.model_dump_json(exclude={"wait"}), memoryview(file)
-    job_id = content_hash(options.kind, owner, str(bayesd.ENGINE_VERSION), spec, data)
+    job_id = content_hash(options.kind, owner, bayesd.ENGINE_VERSION, spec, data)
     return Order(job_id, options.kind, owner, spec, seconds, data)
 
 

@@ -30,8 +30,16 @@ def has_joined(request: Request, job: Job) -> bool:
     return not job.finished and job.request_id != request.state.request_id
 
 
+def stored_report(job: Job) -> dict[str, Any]:
+    report: dict[str, Any] = orjson.loads(job.result or "{}")
+    if report and "plots" not in report:  # Format 1 allows this for a program.
+        replicates = ["predictive"] if report["observed"] and report["method"] != "abc" else []
+        report["plots"] = ["posterior", "trace", "rank", "forest", "pair", *replicates]
+    return report
+
+
 def fit_view(job: Job, cached: bool = False, joined: bool = False) -> dict[str, Any]:
-    report = NO_REPORT | orjson.loads(job.result or "{}")
+    report = NO_REPORT | stored_report(job)
     timing = {
         "queue_s": job.started and round(job.started - job.created, 6),
         "compile_s": report.pop("compile_s", None),
@@ -41,6 +49,8 @@ def fit_view(job: Job, cached: bool = False, joined: bool = False) -> dict[str, 
     return {
         "id": job.id,
         **progress_view(job.status, job.phase, job.fraction),
+        "kind": job.model_kind or None,
+        "title": job.title or None,
         "cached": cached,
         "joined": joined,
         **report,

@@ -49,7 +49,7 @@ def as_download(run: Run, answer: BaseModel) -> str:
 
 
 def with_data(run: Run, kind: type[Asked]) -> Asked:
-    return run.spec(kind).model_copy(update={"data": parse(run.input(run.job.id, "data") or b"null")})
+    return run.spec(kind).model_copy(update={"data": parse(run.input("data") or b"null")})
 
 
 def summary(run: Run) -> str:

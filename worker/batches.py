@@ -33,7 +33,7 @@ def read_batch(run: Run, batch_id: str) -> Batch:
 
 def divide(run: Run) -> None:
     read_batch(run, run.job.id).check()
-    items = msgspec.json.decode(run.input(run.job.id, "variations"), type=list[msgspec.Raw])
+    items = msgspec.json.decode(run.input("variations"), type=list[msgspec.Raw])
     if not items:
         raise InputError("`variations` needs at least one item.", field="variations")
     if len(items) > MOST_VARIATIONS:

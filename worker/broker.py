@@ -8,11 +8,15 @@ import structlog
 from celery import Celery
 from kombu.entity import Queue
 from kombu.exceptions import KombuError
+from kombu.transport.virtual import QoS
 from redis import RedisError
 
 from worker.record import key
 
 TASK = "bayesd.run"
+
+# The sweeper replaces a lost message. Kombu would put it back itself and, with Redis away, pickle it to a stray file.
+QoS.restore_at_shutdown = False
 
 log = structlog.get_logger()
 

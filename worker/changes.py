@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from redis import RedisError
 from redis.asyncio import Redis
 
-from worker.scripts import CHANGES
+from worker.scripts import CHANGES, PROGRESS
 
 RECONNECT_SECONDS = 0.1
 RECHECK_SECONDS = 5  # A connection can die unnoticed, so a waiter never trusts silence for longer.
@@ -32,16 +32,18 @@ class Changes:
         self._watches: dict[str, set[Watch]] = {}
 
     @contextlib.contextmanager
-    def watch(self, job_id: str) -> Iterator[Watch]:
-        """Begin this before reading the job, so that no change falls in between."""
-        watch, watches = Watch(), self._watches.setdefault(job_id, set())
-        watches.add(watch)
+    def watch(self, job_id: str, progress: bool = False) -> Iterator[Watch]:
+        """Watch for a job's end, or its `progress` too. Begin before reading the job, so that nothing is missed."""
+        watch, topics = Watch(), [job_id, job_id + PROGRESS] if progress else [job_id]
+        for topic in topics:
+            self._watches.setdefault(topic, set()).add(watch)
         try:
             yield watch
         finally:
-            watches.remove(watch)
-            if not watches:
-                del self._watches[job_id]
+            for topic in topics:
+                self._watches[topic].remove(watch)
+                if not self._watches[topic]:
+                    del self._watches[topic]
 
     def close(self) -> None:
         """Tell every waiter to answer with what it has."""
@@ -59,7 +61,7 @@ class Changes:
                             self._wake([message["data"].decode()] if message["type"] == "message" else self._watches)
             await asyncio.sleep(RECONNECT_SECONDS)
 
-    def _wake(self, job_ids: Iterable[str]) -> None:
-        for job_id in job_ids:
-            for watch in self._watches.get(job_id, ()):
+    def _wake(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for watch in self._watches.get(topic, ()):
                 watch.changed.set()

@@ -10,6 +10,7 @@ from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError
 
 from worker.broker import Broker
 from worker.census import Census, read_census
@@ -74,17 +75,28 @@ class JobClient:
     async def _call(self, name: str, /, **arguments: Any) -> Any:
         return await self._script(args=command(name, **arguments))
 
+    async def _call_with(self, parts: dict[Any, Any], arguments: list[str | bytes]) -> Any:
+        while True:
+            transaction = self._redis.pipeline()
+            transaction.hset(INCOMING, mapping=parts)
+            transaction.evalsha(
+                self._script.sha, 0, *arguments
+            )  # Given the script, it would first ask if it is loaded.
+            transaction.delete(INCOMING)
+            try:
+                return (await transaction.execute())[1]
+            except NoScriptError:
+                await self._redis.script_load(SOURCE)
+
     async def read(self, job_id: str, owner: str) -> Job | None:
         return read_job(await self._records.read(job_id), owner)
 
     async def submit(self, order: Order, request_id: str) -> None:
         """Start a job, unless it is under way, has succeeded, or has a failure that nobody has seen yet."""
         fields = order._asdict()
-        transaction = self._redis.pipeline()
-        transaction.hset(INCOMING, mapping={part: fields.pop(part) for part in ("spec", "data", "variations")})
+        parts = {part: fields.pop(part) for part in ("spec", "data", "variations")}
         arguments = command("submit", request_id=request_id, max_queue=self.config.max_queue, **fields)
-        await self._script(args=arguments, client=transaction)
-        verdict = (await transaction.execute())[-1]
+        verdict = await self._call_with(parts, arguments)
         if verdict == b"queue_full":
             raise refusal(
                 Code.QUEUE_FULL,
@@ -117,6 +129,12 @@ class JobClient:
 
     async def delete(self, job_id: str, owner: str, kind: str = "fit") -> bool:
         return bool(await self._call("delete", id=job_id, owner=owner, kind=kind))
+
+    async def disown(self, job: Job) -> None:
+        await self._call("disown", id=job.id, owner=job.owner, kind=job.kind)
+
+    async def spec(self, job_id: str) -> bytes | None:
+        return cast(bytes | None, await self._redis.hget(key("input", job_id), "spec"))
 
     async def renew(self, dataset_id: str) -> None:
         await self._call("renew", id=dataset_id)

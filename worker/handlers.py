@@ -4,20 +4,23 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
+import structlog
 from redis import OutOfMemoryError
 
 import bayesd
 from bayesd import tables
-from bayesd.errors import LimitError
-from worker import batches, posteriors
+from bayesd.errors import BayesdError, LimitError
+from worker import batches, posteriors, problems
 from worker.analyses import ANALYSES
 from worker.config import MIB
 from worker.inputs import Request
 from worker.problems import Code, Problem, refusal
-from worker.run import Run
+from worker.run import Run, Stale
 from worker.specs import BatchSpec, CheckSpec, DatasetSpec, FitSpec
 
 LARGEST_TABLE = 500 * MIB  # Redis holds no value above 512 MiB.
+
+log = structlog.get_logger()
 
 
 class Outcome(NamedTuple):
@@ -45,7 +48,7 @@ def fit(run: Run) -> Outcome:
 
 
 def dataset(run: Run) -> Outcome:
-    table = tables.read_table(run.input(run.job.id, "data"), run.spec(DatasetSpec))
+    table = tables.read_table(run.input("data"), run.spec(DatasetSpec))
     stored = table.to_bytes()
     if len(stored) > LARGEST_TABLE:
         raise LimitError(f"Once read, the table is past the limit of {LARGEST_TABLE:,} bytes. Leave out some columns.")
@@ -68,3 +71,19 @@ HANDLERS: dict[str, Callable[[Run], Outcome]] = {
     "chunk": answering(batches.fit_chunk),
     **{kind: answering(analysis) for kind, analysis in ANALYSES.items()},
 }
+
+
+def attempt(run: Run) -> Outcome:
+    try:
+        return HANDLERS[run.job.kind](run)
+    except Stale:
+        return Outcome()
+    except BayesdError as error:
+        return failure(problems.library_problem(error))
+    except problems.ProblemError as error:
+        return failure(error.problem)
+    except MemoryError:  # Uncaught, it would stop the whole Celery worker.
+        return failure(problems.out_of_memory("the machine would give it"))
+    except Exception:
+        log.exception("run crashed")
+        return failure(problems.INTERNAL)

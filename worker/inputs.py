@@ -23,8 +23,8 @@ class Posted:
     """The request that started a fit, a check or a batch, with the columns of its dataset among the data."""
 
     def __init__(self, run: Run, job_id: str) -> None:
-        self.spec = BatchSpec.model_validate_json(run.input(job_id, "spec"))  # It has the others' fields too.
-        text = run.input(job_id, "data")
+        spec, text = run.inputs(job_id, "spec", "data")
+        self.spec = BatchSpec.model_validate_json(spec)  # It has the others' fields too.
         self.data, self.size = parse(text), len(text)
         if self.spec.dataset:
             stored = run.table(self.spec.dataset)

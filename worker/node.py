@@ -18,13 +18,10 @@ from worker.config import Config
 from worker.processes import Child, python_module
 from worker.store import Store
 from worker.sweeper import require_suitable_redis, sweep
+from worker.threads import ONE_THREAD
 from worker.warden import Activity, Warden, retry_policy
 
 SWEEP_SECONDS = 0.3
-# The pool is the parallelism, and thread pools do not survive a fork.
-ONE_THREAD = dict.fromkeys(
-    ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
-)
 
 log = structlog.get_logger()
 

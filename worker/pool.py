@@ -12,14 +12,12 @@ from celery import bootsteps, signals
 
 import bayesd
 from bayesd import requests
-from bayesd.errors import BayesdError
-from worker import problems
 from worker.broker import TASK, Broker, queue_for
 from worker.config import Config
-from worker.handlers import HANDLERS, Outcome, failure
+from worker.handlers import attempt
 from worker.logs import configure_logging
 from worker.record import Claim
-from worker.run import Run, Stale, Stores
+from worker.run import Run, Stores
 from worker.store import Store
 
 log = structlog.get_logger()
@@ -81,37 +79,20 @@ class Pool:
 
     def run_job(self, job_id: str) -> None:
         store, claim = self.stores.patient, Claim(job_id, secrets.token_hex(16), self.node, os.getpid())
-        if not store.call("claim", run=claim):
+        if (job := store.claim(claim)) is None:
             return
         started = time.monotonic()
         structlog.contextvars.clear_contextvars()
-        structlog.contextvars.bind_contextvars(job_id=job_id, pid=claim.pid)
-        outcome = self.attempt(claim)
+        fit_id = job.id if job.kind == "fit" else job.parent or None
+        structlog.contextvars.bind_contextvars(
+            job_id=job_id, pid=claim.pid, kind=job.kind, fit_id=fit_id, request_id=job.request_id
+        )
+        log.info("run started", lane=job.lane)
+        outcome = attempt(Run(claim, job, self.stores, self.config))
         for promoted in store.call("finish", run=claim, **outcome._asdict()):
             self.broker.send(promoted.decode(), self.node)
         ending = "succeeded" if outcome.result else "failed" if outcome.error else "stopped"
         log.info("run ended", outcome=ending, seconds=round(time.monotonic() - started, 4))
-
-    def attempt(self, claim: Claim) -> Outcome:
-        try:
-            job = self.stores.patient.job(claim.id)
-            if job is None:
-                raise Stale
-            fit_id = job.id if job.kind == "fit" else job.parent or None
-            structlog.contextvars.bind_contextvars(kind=job.kind, fit_id=fit_id, request_id=job.request_id)
-            log.info("run started", lane=job.lane)
-            return HANDLERS[job.kind](Run(claim, job, self.stores, self.config))
-        except Stale:
-            return Outcome()
-        except BayesdError as error:
-            return failure(problems.library_problem(error))
-        except problems.ProblemError as error:
-            return failure(error.problem)
-        except MemoryError:  # Uncaught, it would stop the whole Celery worker.
-            return failure(problems.out_of_memory("the machine would give it"))
-        except Exception:
-            log.exception("run crashed")
-            return failure(problems.INTERNAL)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ CHUNK_BYTES = MIB
 RECENT_BYTES = 256 * MIB
 RECENT_COUNT = 8
 REDRAWN = (
-    "The draws were evicted from the cache, and replaying them on another build or processor gave different ones. "
+    "The draws had to be made again, and another version, build or processor gave different ones. "
     "This summary describes the new draws, and results derived from the old ones were dropped."
 )
 
@@ -55,8 +55,7 @@ def as_bytes(values: Floats) -> memoryview:
 def describe(fit_id: str, posterior: "Posterior") -> StoredDraws:
     pieces, checksum = chunks(posterior), xxhash.xxh3_128_hexdigest(as_bytes(posterior.values))
     blob = Blob(fit_id, checksum, len(pieces), sum(map(len, pieces)))
-    engine = str(bayesd.ENGINE_VERSION)
-    return StoredDraws(blob, posterior.values.shape, posterior.recipe, engine, tuple(posterior.sampler))
+    return StoredDraws(blob, posterior.values.shape, posterior.recipe, bayesd.ENGINE_VERSION, tuple(posterior.sampler))
 
 
 def chunks(posterior: "Posterior") -> list[memoryview]:
@@ -78,12 +77,11 @@ def keep(run: Run, blob: Blob, posterior: "Posterior", request: Request) -> None
     remember(blob, posterior, request)
     if blob.size <= run.config.draws_cache:
         with contextlib.suppress(NoRoom):
-            run.cache(blob.job, blob.tag, chunks(posterior))
-            run.store.call("use_blob", blob=blob, done=True)
+            run.cache(blob.job, blob.tag, chunks(posterior), release_after=blob.chunks - 1)
 
 
 def cached_values(run: Run, stored: StoredDraws) -> Floats:
-    if stored.engine != str(bayesd.ENGINE_VERSION):
+    if stored.engine != bayesd.ENGINE_VERSION:
         raise Evicted  # Another version may lay its parameters out differently.
     values = np.empty((stored.shape[0] + len(stored.sampler), *stored.shape[1:]))
     raw, filled = as_bytes(values), 0
@@ -95,13 +93,17 @@ def cached_values(run: Run, stored: StoredDraws) -> Floats:
 
 
 def replay(run: Run, stored: StoredDraws, request: Request) -> "Posterior":
-    posterior = bayesd.fit(*request.arguments, monitor=run.monitor, replay=stored.recipe, idle_cores=run.idle_cores)
+    recipe = (
+        stored.recipe if stored.engine == bayesd.ENGINE_VERSION else None
+    )  # Another version may use another method.
+    posterior = bayesd.fit(*request.arguments, monitor=run.monitor, replay=recipe, idle_cores=run.idle_cores)
     posterior.sampler = {name: own for name, own in posterior.sampler.items() if name in stored.sampler}
     replayed = describe(stored.blob.job, posterior)
-    same = replayed.blob == stored.blob and replayed.engine == stored.engine
+    same = replayed.blob == stored.blob
     log.info("draws replayed", identical=same)
-    if not same:
-        run.write("replace_draws", result=report_json(posterior, REDRAWN), draws=msgspec.json.encode(replayed).decode())
+    if not same or recipe is None:
+        result = None if same else report_json(posterior, REDRAWN)
+        run.write("replace_draws", result=result, draws=msgspec.json.encode(replayed).decode())
     keep(run, replayed.blob, posterior, request)
     return posterior
 

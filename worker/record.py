@@ -41,6 +41,8 @@ class Order(NamedTuple):
     parent: str = ""  # The fit that it analyses.
     uses: str = ""  # The dataset or batch that holds its data, and which it keeps alive.
     variations: Buffer = b""
+    model_kind: str = ""  # For listings, like `title`.
+    title: str = ""
 
 
 class BatchItem(NamedTuple):
@@ -101,6 +103,8 @@ class Job(msgspec.Struct, frozen=True):
     lane: Literal["short", "long"]
     parent: str = ""
     request_id: str = ""
+    model_kind: str = ""
+    title: str = ""
     started: float | None = None
     ended: float | None = None
     result: str = ""  # JSON, like `draws` and `error`.

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ from worker.processes import Child
 
 PROGRAMS = ("redis-server", "valkey-server")
 CONDA_PACKAGE = "valkey-server >=8,<10"
+SYNC_SECONDS = 0.5
 
 log = structlog.get_logger()
 
@@ -67,7 +69,8 @@ def server_command(program: str, folder: Path, socket: Path, memory: int) -> lis
         "dir": folder,
         "save": "",
         "appendonly": "yes",
-        # Each write then reaches the kernel before its reply. `everysec` may hold one back during a slow fsync.
+        # Each write then reaches the kernel before its reply, and `synced` takes it to the disk. `everysec` answers
+        # for writes that it holds back during a slow fsync, and `always` waits for the disk five times in a fit.
         "appendfsync": "no",
         "rdbcompression": "no",  # Draws do not compress.
         "maxmemory": memory,
@@ -75,6 +78,35 @@ def server_command(program: str, folder: Path, socket: Path, memory: int) -> lis
         "loglevel": "warning",
     }
     return [program, *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+
+
+def sync_log(folder: Path) -> None:
+    """Redis itself syncs the other files of its log, and their folder, when it makes them."""
+    for path in folder.glob("appendonlydir/*.incr.aof"):
+        try:
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+        except FileNotFoundError:
+            continue  # A rewrite of the log has just replaced it.
+        except OSError as error:
+            log.error("cannot write Redis's log to disk", reason=error.strerror)
+
+
+@contextlib.contextmanager
+def synced(folder: Path) -> Iterator[None]:
+    """Keep Redis's log on the disk, so that a power cut loses only its last moment."""
+    stopped = threading.Event()
+
+    def keep_syncing() -> None:
+        while not stopped.wait(SYNC_SECONDS):
+            sync_log(folder)
+
+    threading.Thread(target=keep_syncing, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        sync_log(folder)
 
 
 def clear_leftovers(link: Path) -> None:
@@ -107,7 +139,7 @@ def private_redis(config: Config) -> Iterator[tuple[Child, str]]:
         lock = (folder / "lock").open("w")
     except OSError as error:
         raise StartupError(f"Cannot keep data in {folder}: {error.strerror}.") from None
-    with lock:
+    with lock, synced(folder):
         lock_folder(lock.fileno(), config.data_dir)
         program, link = find_server(config.cache_dir), folder / "socket"
         clear_leftovers(link)

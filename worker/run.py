@@ -71,20 +71,24 @@ class Run:
             return max(0, min(self.config.workers, usable_cores()) - max(busy, 1))
         return 0
 
-    def input(self, job_id: str, part: str) -> bytes:
-        value: bytes = self._require(self.store.input(job_id, part))
-        return value
+    def inputs(self, job_id: str, *parts: str) -> list[bytes]:
+        return self._fields(key("input", job_id), parts)
+
+    def input(self, part: str) -> bytes:
+        return self.inputs(self.job.id, part)[0]
 
     def spec(self, kind: type[Parsed]) -> Parsed:
-        return kind.model_validate_json(self.input(self.job.id, "spec"))
+        return kind.model_validate_json(self.input("spec"))
 
     def table(self, dataset_id: str) -> bytes:
         stored: bytes = self._require(self.store.redis.get(key("table", dataset_id)))
         return stored
 
     def variations(self, batch_id: str, first: int, stop: int) -> list[bytes]:
-        texts: Any = self.store.redis.hmget(key("variations", batch_id), list(map(str, range(first, stop))))
-        return list(map(self._require, texts))
+        return self._fields(key("variations", batch_id), map(str, range(first, stop)))
+
+    def _fields(self, name: str, fields: Iterable[str]) -> list[bytes]:
+        return list(map(self._require, self.store.redis.hmget(name, list(fields))))
 
     def parent(self) -> Job:
         parent: Job = self._require(self.store.job(self.job.parent))
@@ -93,13 +97,16 @@ class Run:
     def write(self, name: str, /, **arguments: Any) -> None:
         self._require(self.store.call(name, run=self.claim, **arguments))
 
-    def cache(self, job_id: str, tag: str, chunks: Iterable[Buffer]) -> Blob:
-        """Store chunks as the blob of this job or its parent. It stays pinned for its first reader."""
+    def cache(self, job_id: str, tag: str, chunks: Iterable[Buffer], release_after: int | None = None) -> Blob:
+        """Store chunks as the blob of this job or its parent.
+
+        It stays pinned for its first reader, unless `release_after` is the index of the last chunk.
+        """
         blob = Blob(job_id, tag, chunks=0, size=0)
         target = {"run": self.claim, "job": job_id, "tag": tag, "budget": int(self.config.draws_cache)}
         for index, chunk in enumerate(chunks):
             try:
-                verdict = self.store.call_with(chunk, "add_chunk", index=index, **target)
+                verdict = self.store.call_with(chunk, "add_chunk", index=index, release_after=release_after, **target)
             except OutOfMemoryError:
                 raise NoRoom from None
             if verdict != b"stored":

@@ -23,6 +23,8 @@ def require_suitable_redis(store: Store) -> None:
         raise StartupError(
             f"Redis has maxmemory-policy {info['maxmemory_policy']}, which would drop accepted jobs. Use noeviction."
         )
+    if not info.get("aof_enabled", True):  # Not refused, since a hosted Redis may keep its data in another way.
+        log.warning("Redis has `appendonly no`, so a restart of it can lose fits. Set `appendonly yes`.")
 
 
 def sweep(store: Store, broker: Broker, config: Config) -> None:

@@ -13,7 +13,6 @@ from app.document import ANY_CALL, POSTING, json_body, not_yet, problems
 from app.errors import RETRY_AFTER
 from app.schemas import BatchRequest, Waiting
 from bayesd.schemas.resources import Batch
-from worker.problems import ProblemError
 from worker.record import Job
 from worker.specs import BatchSpec
 
@@ -40,8 +39,6 @@ async def create_batch(request: Request, query: Annotated[Waiting, Query()]) -> 
     """Fit a model to each variation of its data. Other jobs come first, and an item that is at fault fails alone."""
     caller = Caller(request, query.wait)
     job, cached = await caller.post(BatchSpec)
-    if job.problem and job.problem.is_refusal:
-        raise ProblemError(job.problem)
     return batch_response(caller, job, cached, views.has_joined(request, job))
 
 

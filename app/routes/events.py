@@ -30,7 +30,7 @@ def event(name: str, event_id: str, content: Any) -> bytes:
 
 async def stream(caller: Caller, fit_id: str, after: str) -> AsyncIterator[bytes]:
     jobs = caller.jobs
-    with jobs.changes.watch(fit_id) as watch:
+    with jobs.changes.watch(fit_id, progress=True) as watch:
         while not jobs.changes.closing:
             entries = []
             with contextlib.suppress(RedisError):

@@ -8,9 +8,9 @@ from app import views
 from app.caller import Caller, no_such
 from app.document import ANY_CALL, FIT_REQUEST_BODY, POSTING, not_yet, problems
 from app.schemas import Page, Waiting
-from bayesd.schemas.resources import Fit, FitList
-from worker.problems import ProblemError
-from worker.specs import FitSpec
+from bayesd.schemas.resources import Fit, FitList, StoredRequest
+from worker.record import batch_item
+from worker.specs import BatchSpec, FitSpec
 
 router = APIRouter(prefix="/v1/fits", tags=["fits"], responses=ANY_CALL)
 
@@ -19,8 +19,6 @@ router = APIRouter(prefix="/v1/fits", tags=["fits"], responses=ANY_CALL)
 async def create_fit(request: Request, query: Annotated[Waiting, Query()]) -> Response:
     """Fit a model. A repeat joins the same fit, or restarts one that was cancelled or has failed."""
     job, cached = await Caller(request, query.wait).post(FitSpec)
-    if job.problem and job.problem.is_refusal:
-        raise ProblemError(job.problem)
     return views.fit_response(job, cached, views.has_joined(request, job))
 
 
@@ -36,6 +34,18 @@ async def list_fits(request: Request, page: Annotated[Page, Query()]) -> Respons
 async def get_fit(request: Request, fit_id: str, query: Annotated[Waiting, Query()]) -> Response:
     """A fit, as soon as it has finished."""
     return views.fit_response(await Caller(request, query.wait).fit(fit_id))
+
+
+@router.get("/{fit_id}/request", response_model=StoredRequest, responses=problems(404))
+async def get_fit_request(request: Request, fit_id: str) -> Response:
+    """The model, dataset and settings of a fit. Those of a batch's item are the batch's."""
+    caller = Caller(request)
+    await caller.fit(fit_id)
+    item = batch_item(fit_id)
+    if not (spec := await caller.jobs.spec(item.batch if item else fit_id)):
+        raise no_such(FitSpec.kind)
+    stored = BatchSpec.model_validate_json(spec)  # It has a fit's fields too.
+    return Response(stored.model_dump_json(include=set(StoredRequest.model_fields)), media_type=views.JSON)
 
 
 @router.post("/{fit_id}/cancel", response_model=Fit, responses=problems(404))

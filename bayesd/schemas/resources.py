@@ -5,9 +5,11 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
+from bayesd.requests import AnyModel
 from bayesd.schemas.problems import Problem
 from bayesd.schemas.results import Diagnostics, PriorPropriety, Result, SummaryRow
 from bayesd.schemas.tables import TableInfo
+from bayesd.settings import Settings
 from bayesd.templates import TemplateDescription
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -39,6 +41,8 @@ class FitOverview(Pending):
 
     id: str = Field(description="A hash of the model, data, settings, engine version and owner.")
     created_at: datetime
+    kind: str | None = Field(default=None, description="The model's kind.", examples=["program"])
+    title: str | None = Field(default=None, description="The start of the program or formula, or the template's name.")
     method: str | None
     diagnostics: Diagnostics | None
     timing: Timing
@@ -59,6 +63,14 @@ class Fit(FitOverview):
     details: dict[str, Any] = Field(description="What is not random, such as a formula's priors.")
     plots: list[str] = Field(description="The kinds of plot that can be drawn of it.")
     propriety: list[PriorPropriety] = Field(description="Whether each parameter's prior integrates.")
+
+
+class StoredRequest(Result):
+    """The request that made a fit, without its `data`."""
+
+    model: AnyModel
+    dataset: str | None
+    settings: Settings = Field(description="With every default written out, and the seed that was used.")
 
 
 class ItemResult(Result):

@@ -60,6 +60,17 @@ def test_a_replay_that_differs_says_so_and_drops_what_was_derived(service):
     assert api.analysis(fit_id, "summary").json()["summary"] == fit["summary"] != old["summary"]
 
 
+def test_a_fit_by_another_engine_version_is_kept_if_its_draws_come_out_the_same(service):
+    fit = service.api.fit(coin())
+    draws = json.loads(service.redis.hget(f"bayesd:job:{fit['id']}", "draws"))
+    draws["engine"], draws["recipe"]["engine"] = "0", {"unknown": "to this version"}
+    service.redis.hset(f"bayesd:job:{fit['id']}", "draws", json.dumps(draws))
+    for prob in (0.8, 0.9):
+        assert service.api.analysis(fit["id"], "summary", prob=prob).status_code == 200
+    assert [event["identical"] for event in service.events("draws replayed", fit_id=fit["id"])] == [True]
+    assert service.api.peek(fit["id"]) == fit
+
+
 def test_draws_larger_than_the_cache_are_served_in_parts(service):
     fit_id = service.api.fit(wide(500))["id"]
     whole = service.api.analysis(fit_id, "draws")
@@ -83,6 +94,8 @@ def test_a_fit_stored_in_format_1_is_still_read(service):
     fit_id = stored["answer"]["id"]
     answer = service.api.peek(fit_id)
     assert {name: answer[name] for name in stored["answer"]} == stored["answer"]
+    assert [service.api.analysis(fit_id, f"plots/{kind}").status_code for kind in answer["plots"][::5]] == [200, 200]
+    assert service.api.get(f"/v1/fits/{fit_id}/request").json()["model"]["kind"] == "program"
     (row,) = service.api.analysis(fit_id, "summary", vars="p").json()["summary"]
     assert abs(row["mean"] - 56 / 93) < 4 * row["mcse"]
 

@@ -104,6 +104,20 @@ def test_a_full_redis_refuses_new_work_finishes_the_old_and_recovers(service):
     assert api.analysis(fit_ids[0], "summary").status_code == 200
 
 
+def test_a_result_waits_while_redis_refuses_writes(service):
+    fit_id = service.api.start_fit(lasting(1))
+    service.runner(fit_id)
+    service.redis.config_resetstat()
+    service.redis.config_set("min-replicas-to-write", 1)  # Stands in for a full disk.
+    try:
+        assert service.api.post_fit(coin()).status_code == 503
+        eventually(lambda: service.redis.info("commandstats").get("cmdstat_set", {}).get("rejected_calls", 0) > 2)
+    finally:
+        service.redis.config_set("min-replicas-to-write", 0)
+    assert_all_succeed(service, [fit_id])
+    assert len(service.events("run started", job_id=fit_id)) == 1
+
+
 def test_a_restart_of_serve_keeps_jobs_and_leaves_no_orphan(serve):
     service = serve()
     old = coin()

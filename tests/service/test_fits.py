@@ -86,6 +86,48 @@ def test_a_fault_in_the_model_is_a_422_with_its_place(api):
         assert [(error["line"], error["column"]) for error in response.json()["errors"]] == [(2, 5)]
 
 
+def test_a_refused_request_leaves_no_fit_and_no_data(api, shared):
+    request, before = misspelt(), api.get("/v1/fits").json()
+    for _ in range(2):
+        assert api.post_fit(request).status_code == 422
+        assert api.get("/v1/fits").json() == before
+    fit_id = shared.events("run started", kind="fit")[-1]["job_id"]
+    assert not shared.redis.hexists(f"bayesd:input:{fit_id}", "data")
+
+
+def test_a_fit_that_was_accepted_and_then_refused_stays_listed(api, shared):
+    consumer = shared.child("worker")
+    consumer.suspend()
+    try:
+        fit_id = api.start_fit(misspelt())
+    finally:
+        consumer.resume()
+    assert api.outcome(fit_id)["error"]["code"] == "invalid_input"
+    assert api.get("/v1/fits").json()["fits"][0]["id"] == fit_id
+
+
+@pytest.mark.parametrize(
+    ("model", "title"),
+    [
+        ({"kind": "program", "code": "\n y ~ normal(m, 1)\n m ~ normal(0, 9)"}, "y ~ normal(m, 1); m ~ normal(0, 9)"),
+        (
+            {"kind": "program", "code": "y ~ normal(m, 1); m ~ flat() # " + "é" * 99},
+            "y ~ normal(m, 1); m ~ flat() # " + "é" * 48 + "…",
+        ),
+        ({"kind": "formula", "formula": "y ~ 1"}, "y ~ 1"),
+        ({"kind": "template", "name": "normal_mean"}, "normal_mean"),
+    ],
+)
+def test_a_fit_is_listed_by_title_and_gives_back_its_request(api, model, title):
+    data = {"y": [1.0, 3.0, 2.0, 2.5]}
+    fit = api.fit({"model": model, "data": data, "settings": {"draws": 50}})
+    listed = api.get("/v1/fits").json()["fits"][0]
+    assert (listed["id"], listed["kind"], listed["title"]) == (fit["id"], model["kind"], title)
+    stored = api.get(f"/v1/fits/{fit['id']}/request").json()
+    assert model.items() <= stored["model"].items()
+    assert api.fit(stored | {"data": data})["summary"] == fit["summary"]
+
+
 def test_a_client_that_polls_by_posting_learns_of_a_failure(api, shared):
     request = misspelt()
     while (response := api.post_fit(request, wait=0)).status_code == 202:

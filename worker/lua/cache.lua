@@ -36,7 +36,8 @@ local function shrink_cache(budget)
   return true
 end
 
-local function take_chunk(a)
+-- The blob stays pinned, unless this is the chunk numbered `release_after`.
+function commands.add_chunk(a)
   if not is_current(a.run) then return 'stale' end
   local blob = key('blob', a.job)
   if call('HGET', blob, 'tag') ~= a.tag then
@@ -45,22 +46,18 @@ local function take_chunk(a)
   end
   pin(a.job, PIN_SECONDS)
   local chunks, size = tonumber(call('HGET', blob, 'chunks')), call('STRLEN', INCOMING)
-  if a.index < chunks then return 'stored' end -- The same tag means the same bytes.
-  if a.index > chunks or not shrink_cache(a.budget - size) then
-    drop_blob(a.job)
-    return 'no_room'
+  if a.index >= chunks then -- Otherwise it is there already: the same tag means the same bytes.
+    if a.index > chunks or not shrink_cache(a.budget - size) then
+      drop_blob(a.job)
+      return 'no_room'
+    end
+    call('RENAME', INCOMING, key('chunk', a.job, a.tag, a.index))
+    call('HINCRBY', blob, 'chunks', 1)
+    call('HINCRBY', blob, 'size', size)
+    call('INCRBY', key('cache', 'bytes'), size)
   end
-  call('RENAME', INCOMING, key('chunk', a.job, a.tag, a.index))
-  call('HINCRBY', blob, 'chunks', 1)
-  call('HINCRBY', blob, 'size', size)
-  call('INCRBY', key('cache', 'bytes'), size)
+  if a.index == a.release_after then pin(a.job, 0) end
   return 'stored'
-end
-
-function commands.add_chunk(a)
-  local verdict = take_chunk(a)
-  call('DEL', INCOMING)
-  return verdict
 end
 
 -- Mark a blob as in use or, with `done`, as just used. False unless all of it is there.

@@ -11,7 +11,7 @@ local function announce(id, status, phase, fraction)
   if get(id, 'kind') == 'fit' then
     call('XADD', key('events', id), 'MAXLEN', EVENTS_KEPT, '*', 'status', status, 'phase', phase, 'fraction', fraction)
   end
-  call('PUBLISH', CHANGES, id)
+  call('PUBLISH', CHANGES, is_unfinished(status) and id .. PROGRESS or id)
 end
 
 -- Take a job off its queue or node. Whatever run it had is stale from here on.
@@ -87,7 +87,7 @@ local function is_owned(a)
   return kind == a.kind and owner == a.owner and not deleted
 end
 
-local function admit(a)
+function commands.submit(a)
   local status, told = get(a.id, 'status', 'told')
   if status and not told then return 'joined' end
   local seconds = a.seconds
@@ -114,21 +114,24 @@ local function admit(a)
     set(a.id, 'uses', a.uses)
     call('SADD', key('users', a.uses), a.id)
   end
+  if a.model_kind ~= '' then set(a.id, 'model_kind', a.model_kind, 'title', a.title) end
   if a.kind == 'fit' then call('ZADD', key('fits', a.owner), call('INCR', key('sequence', a.owner)), a.id) end
   announce(a.id, 'queued', 'queued', 0)
   return 'created'
-end
-
-function commands.submit(a)
-  local verdict = admit(a)
-  call('DEL', INCOMING)
-  return verdict
 end
 
 -- A failure restarts only after a client has seen it, or a client that polls by posting would never learn of it.
 function commands.tell(a)
   local status = get(a.id, 'status')
   if status == 'failed' or status == 'cancelled' then set(a.id, 'told', 1) end
+end
+
+-- A request that was answered with a refusal made no fit. Only its record stays, for whoever else waits on it.
+function commands.disown(a)
+  if not is_owned(a) or get(a.id, 'status') ~= 'failed' then return end
+  call('ZREM', key('fits', a.owner), a.id)
+  call('HDEL', key('input', a.id), 'data', 'variations')
+  release(a.id)
 end
 
 function commands.cancel(a)
@@ -159,7 +162,7 @@ function commands.renew(a)
 end
 
 function commands.keep_table(a)
-  if is_current(a.run) then call('RENAME', INCOMING, key('table', a.run.id)) else call('DEL', INCOMING) end
+  if is_current(a.run) then call('RENAME', INCOMING, key('table', a.run.id)) end
 end
 
 -- Pin a finished export for reading. If it was evicted, forget its job, so that asking again makes it again.
@@ -170,13 +173,15 @@ function commands.open_export(a)
   return false
 end
 
--- A replay gave other draws than the fit first had, so all that was derived from those is void.
+-- A fit was drawn again. With a `result`, the draws are not those it first had, and all derived from those is void.
 function commands.replace_draws(a)
   if not is_current(a.run) then return false end
   local fit = get(a.run.id, 'parent')
+  set(fit, 'draws', a.draws)
+  if not a.result then return true end
   for _, child in ipairs(call('SMEMBERS', key('children', fit))) do
     if child ~= a.run.id then remove(child) end
   end
-  set(fit, 'result', a.result, 'draws', a.draws)
+  set(fit, 'result', a.result)
   return true
 end

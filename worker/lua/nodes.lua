@@ -51,6 +51,7 @@ function commands.enlist(a)
   call('HSET', key('processes', a.node), a.pid, '')
 end
 
+-- Returns the job's record, or false if it is not to be run here.
 function commands.claim(a)
   local run = a.run
   if not is_current(run) then
@@ -63,7 +64,7 @@ function commands.claim(a)
     observe('wait', kind, now - queued)
     announce(run.id, 'running', 'starting', 0)
   end
-  return true
+  return call('HGETALL', key('job', run.id))
 end
 
 -- False tells the run to stop.
