@@ -70,7 +70,8 @@ class Series:
     def _states(self, members: Members) -> list[Nodes] | None:
         if members & (self._barred | self.members) or not (states := state_nodes(self._writes(members), members)):
             return None
-        return states if self._sources(a for nodes in states for a in nodes.reads).isdisjoint(members) else None
+        linked = any(nodes.mean.links for nodes in states)
+        return states if linked and members.isdisjoint(self._sources(a for n in states for a in n.reads)) else None
 
     def _with_inputs(self, members: Members) -> Members:
         pending = self._writes(members)
@@ -92,6 +93,7 @@ class Series:
         return components(found, lambda a: [b for b in found if any(a & tie and b & tie for tie in ties)])
 
     def _add(self, members: Members) -> bool:
+        """Whether it made a smoother. Where signals make the filter too wide, it tries without them."""
         if not (states := self._states(members)) or _is_chain(states):
             return False
         most = SIGNALS_FOR_EACH_STATE * sum(nodes.count for nodes in states)
@@ -102,7 +104,7 @@ class Series:
             if 0 < nodes.count <= most and self._sources(nodes.reads).isdisjoint(members)
         ]
         if not (network := connect([*states, *(nodes for _, _, nodes in read)])):
-            if not read or not self._is_alone(members, read) or not (network := connect(states)):
+            if not read or any(_adds_arrays(nodes) for _, _, nodes in read) or not (network := connect(states)):
                 return False
             read = []
         self.smoothers.append(smoother := self._smooth(network))
@@ -113,9 +115,10 @@ class Series:
             self.observations[k] = _reading(self.observations[k], values)
         return True
 
-    def _is_alone(self, members: Members, read: Sequence[tuple[int, Expr, Nodes]]) -> bool:
-        """Whether guides for single states can stand for the signals, since none adds up several recurrences."""
-        return all(len({link.element.payload for link in nodes.mean.links}) == 1 for _, _, nodes in read)
+
+def _adds_arrays(signal: Nodes) -> bool:
+    """Then guides for single states cannot stand for it."""
+    return len({link.element.payload for link in signal.mean.links}) > 1
 
 
 def _reading(observation: Observation, values: dict[Expr, Expr]) -> Observation:

@@ -70,7 +70,7 @@ def _fill(layers: list[Floats], shape: tuple[int, ...], cells: Integers, values:
 
 
 class Smoother(Placement):
-    """`coordinates` gives the position in `position` of each random node, in terms of its loops."""
+    """`coordinates` gives the position in `position` of each latent's general element."""
 
     def __init__(self, network: Network, position: Array, coordinates: Mapping[Latent, Expr]) -> None:
         super().__init__()

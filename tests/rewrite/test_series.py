@@ -40,7 +40,9 @@ GAUSSIAN = {
     "seasons": f"""y ~ normal(l + g, 1); {TREND}; g[1:6] ~ normal(0, 2)
         for t in 7:T {{ g[t] ~ normal(-sum(g[t-6:t-1]), exp(m)) }}""",
     "two lags": "y ~ normal(l, 1); l[1:2] ~ normal(m, 1); l[3:T] ~ normal(2 * l[2:T-1] - l[1:T-2], exp(v))",
-    "fixed start": "y ~ normal(l, 1); l[1] = m; for t in 2:T { l[t] ~ normal(l[t-1], exp(v)) }",
+    "fixed start": """y ~ normal(l, 1)
+        for t in 1:T { if t == 1 { l[t] = m } else if t > 99 { l[t] = l[t-1] }
+                       else { l[t] ~ normal(l[t-1], exp(v)) } }""",
     "other start": "y ~ normal(l, 1); l[1] ~ cauchy(m, 1); for t in 2:T { l[t] ~ normal(l[t-1], exp(v)) }",
     "guarded": """y ~ normal(l, 1)
         for t in 1:T { l[t] ~ normal(where(t > 1, l[t-1], m) + where(t > 2, v * l[t-2], 0), 1) }""",
@@ -59,6 +61,7 @@ OTHERS = {
     "product": f"y ~ normal(l * cumsum(u), 1); {WALK}; u[1:T] ~ normal(0, 0.5)",
     "feedback": f"y ~ normal(l + u, 1); {WALK}; u ~ normal(sin(l), 1)",
     "noise by level": "y ~ normal(l, 1); l[1] = m; for t in 2:T { l[t] ~ normal(l[t-1], exp(v + sin(l[t-1]))) }",
+    "tails by level": "y ~ normal(l, 1); for t in 1:T { l[t] ~ student_t(exp(where(t > 1, l[t-1], 0)), m, 1) }",
     "too wide": "y ~ normal(l, 1); for t in 1:T { l[t] ~ normal(m + sum(l[s] for s in 1:t-1) / T, exp(v)) }",
 }
 
