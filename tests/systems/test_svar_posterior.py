@@ -1,11 +1,15 @@
 """The draws of A, D and B, against importance sampling and the conjugate formulas."""
 
+from itertools import chain, repeat
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesd
+from bayesd.engines import clock
 from bayesd.errors import FitError
 from bayesd.fitting import restore
 from bayesd.settings import Settings
@@ -69,10 +73,19 @@ def test_supply_and_demand(fields):
     assert_allclose([details["Omega"], details["S"]], [oracle.Omega, oracle.S], rtol=1e-10)
 
 
-@pytest.mark.parametrize("method", ["auto", "smc"])
-def test_modes_on_both_sides_of_a_zero_determinant_are_weighed(method):
-    posterior, _ = compare(Y, NO_SIGNS, settings={"method": method})
+def test_modes_on_both_sides_of_a_zero_determinant_are_weighed():
+    posterior, _ = compare(Y, NO_SIGNS)
     assert 0.1 < posterior.probability("det_A", upper=0).probability < 0.5
+
+
+def test_priors_far_wider_than_the_data():
+    posterior, _ = compare(simulate(MARKET, 25), [[t3(0, 30), 1], [t3(5, 10), 1]], 400_000)
+    assert posterior.report.method == "metropolis"
+
+
+def test_a_discrete_prior():
+    halves = ("discrete([1, 1.2], [0.3, 0.7])", Drawing(lambda count, rng: rng.choice([1, 1.2], count, p=[0.3, 0.7])))
+    compare(Y, [[halves, 1], SIGNS[1]], 50_000)
 
 
 def test_mirrored_and_skewed_priors_and_those_on_the_determinant_and_an_impact():
@@ -141,7 +154,7 @@ def test_a_recursive_model_with_flat_priors_is_a_regression():
 
 
 def test_flat_priors_along_the_ridge_are_not_called_reliable():
-    assert not fit(Y, {"max_seconds": 1.5}, A=[["flat(lower=0)", 1], ["flat(upper=0)", 1]]).report.diagnostics.reliable
+    assert not fit(Y, A=[["flat(lower=0)", 1], ["flat(upper=0)", 1]]).report.diagnostics.reliable
 
 
 def test_a_row_with_no_fixed_scale_goes_to_smc():
@@ -150,8 +163,7 @@ def test_a_row_with_no_fixed_scale_goes_to_smc():
 
 
 def test_smc_takes_over_from_walkers_that_do_not_mix(monkeypatch):
-    monkeypatch.setattr(walkers, "FIRST_THIN", 1)
-    monkeypatch.setattr(walkers, "MOST_THIN", 1)
+    monkeypatch.setattr(walkers, "LONGEST_MEMORY", 0)
     posterior, _ = compare(Y, SIGNS)
     assert posterior.report.method == "smc"
 
@@ -196,12 +208,17 @@ def test_a_fit_is_repeated_by_its_seed_and_opened_from_what_is_stored():
     )
 
 
-def test_a_fit_that_ran_out_of_time_says_so_and_is_replayed():
-    model = {"kind": "structural_var", "A": SIGNED, "lags": 2}
-    settings = Settings(seed=3, draws=200_000, max_seconds=1)
-    fit(Y, {"draws": 4})  # Compiles.
-    first = bayesd.fit(model, columns(Y), settings)
+def test_a_fit_that_ran_out_of_time_says_so_and_is_replayed(monkeypatch):
+    model, settings = {"kind": "structural_var", "A": SIGNED, "lags": 2}, Settings(seed=3, draws=50_000)
+
+    def running_out_after(looks):
+        readings = chain(repeat(0.0, looks), repeat(1e300))
+        monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=readings.__next__))
+        return bayesd.fit(model, columns(Y), settings)
+
+    with pytest.raises(FitError, match="max_seconds"):
+        running_out_after(10)
+    first = running_out_after(2000)
+    monkeypatch.undo()
     assert "Time ran out" in first.report.diagnostics.problems[0]
     assert np.array_equal(bayesd.fit(model, columns(Y), settings, replay=first.recipe).values, first.values)
-    with pytest.raises(FitError, match="max_seconds"):
-        fit(Y, {"max_seconds": 1e-6})

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from bayesd.arrays import Floats
+from bayesd.arrays import Floats, Integers
 from bayesd.errors import InputError, suggestion
 from bayesd.language.variables import show
 from bayesd.plots import canvas
 from bayesd.systems.results import BLOCK_VALUES
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.figure import Figure
 
     from bayesd.systems.posterior import SystemPosterior
@@ -50,8 +51,9 @@ def by_series_and_shock(name: str, posterior: SystemPosterior, vars: Sequence[st
     figure, panels = canvas.grid(len(cells), len(columns[:ROOM]), title=TITLES[name].format(size=size))
     x = np.array(system.series.times if name == "history" else range(system.request.horizon + 1))
     quantiles = _quantiles(posterior, name, cells)
+    keys: dict[str, Artist] = {}
     for place, (panel, (i, j)) in enumerate(zip(panels, cells, strict=True)):
-        own, keys = quantiles[..., place], {}
+        own = quantiles[..., place]
         if name == "history":
             observed = system.series.centred[system.series.lags :, i]
             keys["data, less their mean"] = panel.plot(x, observed, color=canvas.GREY, linewidth=0.6, alpha=0.6)[0]
@@ -79,7 +81,7 @@ def _quantiles(posterior: SystemPosterior, name: str, cells: list[tuple[int, int
     """(levels, steps, cells), from a few steps' draws at a time."""
     quantity, draws = posterior.layout.quantities[name], posterior.values[0].size
     steps, size, _ = quantity.variable.array.shape
-    offsets = np.arange(steps)[:, None] * size**2 + [i * size + j for i, j in cells]
+    offsets: Integers = np.add.outer(np.arange(steps) * size**2, [i * size + j for i, j in cells])
     blocks = np.array_split(offsets.ravel(), 1 + offsets.size * draws // BLOCK_VALUES)
     with np.errstate(invalid="ignore"):
         found = [np.quantile(quantity.values(block).reshape(len(block), draws), LEVELS, axis=1) for block in blocks]

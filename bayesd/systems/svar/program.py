@@ -26,8 +26,10 @@ def write_program(structure: Structure, total: str | None = "log_likelihood", un
             lines.append(f"{name} = {write_number(value)}")
         elif unbounded:
             lines += [f"{name} ~ flat()", f"log_prior += log_density({name}, {prior.text})"]
-        else:
+        elif prior.distribution.support.continuous:
             lines.append(f"{name} ~ {prior.text}")
+        else:  # The engines take a whole variable to be discrete, or none of it.
+            lines += [f"A_{i + 1}_{j + 1} ~ {prior.text}", f"{name} = A_{i + 1}_{j + 1}"]
     lines += ["det_A = det(A)", "H = inverse(A)"]
     lines += [f"log_prior += log_density({name}, {prior.text})" for name, prior in structure.further.items()]
     if total == "log_likelihood":

@@ -80,6 +80,10 @@ class Regression:
                 field=f"data.{series.names[found]}",
             )
 
+    def whitener(self) -> Floats:
+        """A root of the residuals' covariance, up to a factor, as the equations see it with their priors."""
+        return _root(np.vstack([equation.rate_root for equation in self.equations]))
+
     def variances(self, structure: Floats, rng: np.random.Generator) -> Floats:
         """Draws of D, (n, draws), for those of A, (n, n, draws)."""
         rates = [np.square(e.rate_root @ row).sum(axis=0) for e, row in zip(self.equations, structure, strict=True)]

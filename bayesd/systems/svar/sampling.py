@@ -37,7 +37,7 @@ NO_SUPPORT = (
 )
 LOCAL = (
     "Chains seldom cross between the separate modes that this posterior can have, and may miss one without a sign."
-    " With `method` left out, the modes are weighed."
+    " With continuous priors and `method` left out, the modes are weighed."
 )
 SLOW = (
     "The walkers did not forget where they started, so the modes may have the wrong weights. Try narrower priors, or"
@@ -61,7 +61,8 @@ class Sampler:
         self._source = Source(write_program(structure, total), program_data(regression))
         self._walks = settings.method == "auto" and bool(regression.rows) and ridge.suits(structure)
         self._one_piece = not structure.further and (structure.is_recursive() or not total)
-        self._engine = "smc" if settings.method == "auto" and not self._one_piece else settings.method
+        continuous = all(prior.distribution.support.continuous for prior in structure.free.values())
+        self._engine = "smc" if settings.method == "auto" and continuous and not self._one_piece else settings.method
         self._clock = clock_for(task.monitor, task.deadline, task.replay and task.replay["state"])
 
     @property
@@ -102,8 +103,7 @@ class Sampler:
         task.monitor(Progress("compiling", 0.0))
         target = fitting.compile_target(write_program(structure, unbounded=True), self._source.data)
         task.compile_s += time.monotonic() - started
-        whitener = np.vstack([equation.rate_root for equation in regression.equations])
-        proposals = ridge.ridge_of(structure, np.linalg.qr(whitener, mode="r"), regression.rows)
+        proposals = ridge.ridge_of(structure, regression.whitener(), regression.rows)
         return Walkers(
             proposals, self._free, lambda x: target.evaluate(x)[0], task.settings.chains, task.rng(1), self._clock
         )
@@ -137,7 +137,7 @@ class Sampler:
             raise self._explained(error) from None
         report, draws = found.report, found.draws(["A"]).values
         notes = report.notes + (self._unheeded() if self._engine != self._task.settings.method else [])
-        notes += [LOCAL] * (self._engine in ("nuts", "metropolis", "laplace") and not self._one_piece)
+        notes += [LOCAL] * (report.method not in ("smc", "exact") and not self._one_piece)
         return Sampled(report.method, draws.reshape(*self._free.shape, *draws.shape[1:]), report.diagnostics, notes)
 
     def _unheeded(self) -> list[str]:
@@ -148,6 +148,7 @@ class Sampler:
         """The user did not write the program, so a place in it would mean nothing."""
         if isinstance(error, LimitError) or (error.field or "").startswith("settings"):
             return error
-        if self._structure.further:
+        priors = [prior.distribution for prior in self._structure.free.values()]
+        if self._structure.further and all(prior.proper and prior.support.continuous for prior in priors):
             return InputError(NO_SUPPORT, field="model.priors")
         return InputError(f"`A` cannot be sampled under these priors. {error.message}", field="model.A")
