@@ -29,6 +29,8 @@ X = DATA["x"]
         ({"priors": {"mu[w]": 0}}, {}, "model.priors.mu[w]", "no such element"),
         ({"priors": {"a[1]": 0}}, {}, "model.priors.a[1]", "no such element"),
         ({"priors": {"omega": 0}}, {}, "model.priors.omega", "between"),
+        ({"priors": {"omega": "jeffreys()"}}, {}, "model.priors.omega", "improper"),
+        ({"distribution": "student_t", "priors": {"nu": "flat()"}}, {}, "model.priors.nu", "improper"),
         ({"priors": {"a": "poisson(1)"}}, {}, "model.priors.a", "continuous"),
         ({"priors": {"a": "uniform(2, 3)"}}, {}, "model.priors.a", "outside"),
         ({"priors": {"a": "normal(b, 1)"}}, {}, "model.priors.a", "`b`"),

@@ -175,4 +175,8 @@ def _read(name: str, given: str | float) -> Prior | float:
     if ends[0] >= ends[1]:
         raise InputError(f"It lies outside the parameter's range, {lower:g} to {upper:g}.")
     cut_flat = distribution.name == "flat" and (name in COUPLED or math.isfinite(ends[1] - ends[0]))
-    return Prior(text, *ends, proper=distribution.proper or cut_flat)
+    proper = distribution.proper or cut_flat
+    # The likelihood levels off as nu grows, or as omega or a weight nears 0, so it cannot tame infinite mass there.
+    if not proper and not (distribution.name == "flat" and name in ("mu", "omega")):
+        raise InputError("It is improper, and the posterior could be too. Use a proper one.")
+    return Prior(text, *ends, proper)

@@ -152,6 +152,6 @@ def has_wall(parameters: Parameters, sampled: Integers) -> bool:
         return False
     ends = constraints.box(parameters, sampled)
     return any(
-        ends[:, row].any() and (RANGES[name] != ends[:, row].T).any()
+        ends[:, row].any() and np.not_equal(ends[:, row].T, RANGES[name]).any()
         for name, row in zip("ABG", parameters.dynamics, strict=True)
     )

@@ -37,7 +37,7 @@ from bayesd.systems.dcc.ticking import ticker
 from bayesd.systems.dcc.uncertainty import freedom
 from bayesd.systems.dcc.walk import EXPECTED, PATHS, Future, Walk
 from bayesd.systems.posterior import SystemPosterior
-from bayesd.systems.system import Fitted, Prediction, Quantity, System, held, refuse_settings, variable
+from bayesd.systems.system import Fitted, Moments, Prediction, Quantity, System, held, refuse_settings, variable
 from bayesd.systems.task import Task
 
 if TYPE_CHECKING:
@@ -93,7 +93,8 @@ class DccSystem(System):
         return DccTarget(program, likelihood, anchors, scored)
 
     def check(self, task: Task) -> str:
-        settings, _ = task.settings, self.anchors()
+        settings = task.settings
+        self.anchors()  # The priors may leave no room for the constraints.
         refuse_settings(settings, self.kind, "init", *["prior_only"] * (self.request.estimation != "joint"))
         if not self.sampled.size:
             refuse_settings(settings, self.kind, "method", "prior_only")
@@ -113,23 +114,28 @@ class DccSystem(System):
             ROW_VALUES // (max(self.parameters.series**2, len(self.parameters.fixed)) * settings.chains), limits.DRAWS
         )
 
-    def fit(self, task: Task) -> Fitted:
-        method, joint = self.check(task), self.request.estimation == "joint"
+    def _maximise(self, task: Task) -> tuple[Floats, list[str], list[str]]:
+        """The point at which whatever is not sampled peaks, with any problems and notes."""
         stages = self.stages(ticker(task.monitor, "warmup", math.inf if task.replay else task.deadline))
-        found = [] if joint else list(stages.two_stage(correlations=not self.sampled.size))
+        found = list(stages.two_stage(not self.sampled.size)) if self.request.estimation != "joint" else []
         point = found[-1][1].point if found else stages.margin_start()
+        if not stages.correlations().free.size:  # Fixed dynamics must suit the margins as they ended.
+            point = stages.correlation_start(point)
         problems = [
             f"The search for {self.parameters.listed(stage.free)} did not converge. Try a simpler model, or fix some."
             for stage, peak in found
             if not peak.converged
         ]
         with np.errstate(all="ignore"):
-            notes = modes.remarks_on(self.parameters, [freedom(stage, peak.point) for stage, peak in found])
+            freedoms = [freedom(stage, peak.point) for stage, peak in found]
+        return point, problems, modes.remarks_on(self.parameters, freedoms)
+
+    def fit(self, task: Task) -> Fitted:
+        method, joint = self.check(task), self.request.estimation == "joint"
+        point, problems, notes = self._maximise(task)
         if self.sampled.size:
             fitted = self._sample(task, method, self.anchors(None if joint else point))
         else:
-            if not stages.correlations().free.size:  # Fixed dynamics must suit the margins as they ended.
-                point = stages.correlation_start(point)
             fitted = Fitted(method, {"points": point[:, None, None]}, unmeasured([]))
         points, stages = fitted.draws["points"], self.stages(ticker(task.monitor, "summarising"))
         for series in range(self.parameters.series if joint else 0):
@@ -182,7 +188,8 @@ class DccSystem(System):
     def quantities(self, posterior: SystemPosterior) -> list[Quantity]:
         points, parameters = posterior.stored["points"], self.parameters
         own = [held(parameters.variables[name], points[places]) for name, places in parameters.places.items()]
-        return own + self._paths(self.walk(points), list(PATHS), self.returns.times, points.shape[1])
+        paths = self._paths(self.walk(points), list(PATHS), self.returns.times, points.shape[1])
+        return _certain_if_single(own + paths, points[0].size)
 
     def predict(
         self, posterior: SystemPosterior, request: PredictionRequest, rng: np.random.Generator, monitor: Monitor
@@ -194,7 +201,7 @@ class DccSystem(System):
         else:
             notes.append("With no `horizon` or `data`, each fitted row is forecast from those before it.")
         method = (request.method or "r") if horizon > 1 else "r"
-        if horizon > 1 and method != "simulate" and points[self.parameters.dynamics[2]].any():
+        if horizon > 1 and method != "simulate" and self.request.correlation == "adcc":
             method = "simulate"
             notes.append("Asymmetric correlations have no approximate forecast, so paths were simulated.")
         asked = {name.partition("[")[0].strip() for name in request.vars or ["y"]}
@@ -207,7 +214,8 @@ class DccSystem(System):
             )
         future = Future(method, noisy, repeats, int(rng.integers(2**63)))
         walk = self.walk(points, ticker(monitor, "summarising"), new, future)
-        return Prediction(self._paths(walk, ["y", *PATHS], times, points.shape[1]), ["y"], repeats, notes)
+        paths = self._paths(walk, ["y", *PATHS], times, points.shape[1])
+        return Prediction(paths if random else _certain_if_single(paths, points[0].size), ["y"], repeats, notes)
 
     def mode(self, posterior: SystemPosterior, monitor: Monitor, prob: float) -> Mode:
         points, tick = posterior.stored["points"], ticker(monitor, "summarising")
@@ -223,7 +231,7 @@ class DccSystem(System):
     def marginal_likelihood(self, posterior: SystemPosterior, monitor: Monitor) -> MarginalLikelihood:
         point, improper = _mean(posterior.stored["points"]), list(self.improper_priors())
         cut = self.sampled[[self.parameters.kinds[place] in COUPLED for place in self.sampled]]
-        if reason := self._why_no_evidence(posterior.settings, cut):
+        if reason := self._why_no_evidence(posterior.settings):
             found = Estimate(None, None, False, [reason], "none")
         elif not self.sampled.size:
             found = Estimate(defined(self.stages().likelihood(point)), 0.0, True, [], "exact")
@@ -243,13 +251,11 @@ class DccSystem(System):
             notes=notes,
         )
 
-    def _why_no_evidence(self, settings: Settings, cut: Integers) -> str | None:
+    def _why_no_evidence(self, settings: Settings) -> str | None:
         if settings.prior_only:
             return "This fit ignores the observations. For their marginal likelihood, fit again without `prior_only`."
         if self.parameters.free(self.parameters.of_joint).size > self.sampled.size:
             return "Parameters that are maximised are not integrated over. Fit again with `estimation: joint`."
-        if improper := [place for place in cut if not self.parameters.priors[place].proper]:
-            return f"The prior of {self.parameters.listed(improper)} is improper, so it cannot be normalised."
         return None
 
     def scored(self) -> Floats:
@@ -258,6 +264,15 @@ class DccSystem(System):
     def improper_priors(self) -> dict[str, str]:
         priors = {self.parameters.names[place]: self.parameters.priors[place] for place in self.sampled}
         return {name: prior.text for name, prior in priors.items() if not prior.proper}
+
+
+def _certain_if_single(quantities: list[Quantity], draws: int) -> list[Quantity]:
+    """A point has an sd of 0, where one draw of something random would have none."""
+
+    def moments(quantity: Quantity, offsets: Integers) -> Moments:
+        return Moments(quantity.values(offsets).ravel(), np.zeros(len(offsets)))
+
+    return [replace(own, moments=partial(moments, own)) if draws == 1 else own for own in quantities]
 
 
 def _mean(points: Floats) -> Floats:
