@@ -80,13 +80,12 @@ class Walkers:
     def _record(self, draws: int, phase: str) -> None:
         recorded: list[Floats] = []
         for done in range(draws):
-            self._clock.progress = Progress(
-                phase, done / draws if phase == "sampling" else math.sqrt(self.thin / MOST_THIN)
-            )
+            fraction = done / draws if phase == "sampling" else math.sqrt(self.thin / MOST_THIN)
+            self._clock.progress = Progress(phase, fraction)
             for rows in 1 + self._rng.choice(len(self._shares), self.thin, p=self._shares):
                 self._step(rows)
             recorded.append(self._points.copy())
-            self._recorded = recorded
+            self._recorded = recorded  # Until now, the last run was the better answer if time ran out.
 
     def _step(self, rows: int) -> None:
         ridge, rng = self._ridge, self._rng
@@ -95,11 +94,10 @@ class Walkers:
         chosen = sorted(rng.permutation(self._movable)[:rows].tolist(), key=ridge.sizes.__getitem__)
         others = [row for row in range(len(ridge.sizes)) if row not in chosen]
         order, kept, proposed = np.array(others + chosen), len(others), self._points.copy()
-        correction = log_proposal(ridge, self._points, order, kept, None) - log_proposal(
-            ridge, proposed, order, kept, rng
-        )
+        back = log_proposal(ridge, self._points, order, kept, None)
+        forth = log_proposal(ridge, proposed, order, kept, rng)
         heights = possible(self._log_density(proposed[:, self._free]))
-        accepted = heights - self._heights + correction > -rng.standard_exponential(self.count)
+        accepted = heights - self._heights + back - forth > -rng.standard_exponential(self.count)
         self._points[accepted], self._heights[accepted] = proposed[accepted], heights[accepted]
         self._clock.charge(1)
 
