@@ -139,7 +139,7 @@ def test_a_run_cut_at_any_moment_is_replayed_exactly(make, looks_at_the_clock):
         assert any("Time ran out" in problem for problem in cut.problems)
         again = run(make(), seconds=0, draws=20_000, replay=json.loads(json.dumps(cut.recipe)))
         assert np.array_equal(again.points, cut.points)
-        assert again[1:] == cut[1:]
+        np.testing.assert_equal(again[1:], cut[1:])
     assert outcomes == {"no draws", "warm-up", "sampling"}
 
 

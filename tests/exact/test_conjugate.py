@@ -208,7 +208,8 @@ def test_a_product_of_every_kind_agrees_with_the_sampler():
     mu ~ normal(1, precision=t / 4); slope ~ normal(0.5, var=2 / t); t ~ gamma(4, 3)
     k ~ poisson(rate[arm] * hours); rate[levels(arm)] ~ gamma(2, 1); g ~ categorical(w); w ~ dirichlet([2, 3])
     """
-    known, sampled = fitting.fit(code, DATA), fitting.fit(code, DATA, Settings(method="nuts", seed=1))
+    source = Source(code, DATA)
+    known, sampled = fitting.fit(source), fitting.fit(source, Settings(method="nuts", seed=1))
     assert (known.report.method, sampled.report.method) == ("exact", "nuts")
     for row in known.summary():
         assert_moments(sampled, row.name, row.mean, row.sd)

@@ -85,7 +85,7 @@ def test_some_elements_make_a_block_with_gaps(tmp_path):
 def test_a_likelihood_too_large_is_left_out_with_the_reason(posterior, tmp_path, monkeypatch):
     monkeypatch.setattr(netcdf, "MOST_LOG_LIKELIHOODS", 1000)
     found = opened(posterior, tmp_path)
-    assert "log_likelihood" not in found.groups() and "33 observations" in found.posterior.attrs["no_log_likelihood"]
+    assert "log_likelihood" not in found and "33 observations" in found.posterior.attrs["no_log_likelihood"]
 
 
 def test_a_refusal_leaves_an_existing_file_alone(posterior, tmp_path):
