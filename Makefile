@@ -10,7 +10,7 @@ serve: .venv/.runtime  ## Options go in ARGS: make serve ARGS="--port 9000"
 	@exec $(BIN)/bayesd serve $(ARGS)
 
 test: dev
-	$(BIN)/python -c 'import bayesd; bayesd.warm_up()'
+	$(BIN)/python -c 'import bayesd, bayesd.requests; bayesd.warm_up(); bayesd.requests.precompile()'
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 check: dev

@@ -11,7 +11,7 @@ import structlog
 from celery import bootsteps, signals
 
 import bayesd
-from bayesd import requests
+from bayesd import plots, requests
 from worker.broker import TASK, Broker, queue_for
 from worker.config import Config
 from worker.handlers import attempt
@@ -52,6 +52,7 @@ class Pool:
     def serve(self) -> int:
         bayesd.warm_up()
         requests.precompile()
+        plots.precompile()
         gc.freeze()  # The collector would otherwise touch, and so copy, every page that the children share.
 
         def run_job(job_id: str) -> None:
