@@ -6,15 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from bayesd.arrays import Flags, Floats
 from bayesd.errors import InputError, suggestion
 from bayesd.formula.frame import Factor, Frame, factor_of, label
-from bayesd.formula.parsing import TRUTHS, Arguments, identity, items, spell, split, word_of
+from bayesd.formula.parsing import TRUTHS, Arguments, identity, spell, split, word_of
 from bayesd.language.syntax import Call, Chain, Name, Named, Node, Number, Text, Unary
 
 MOST_DEGREES = 20
+MOST_LISTED = 10_000
 CONTRASTS = ("treatment", "sum", "poly", "helmert")
 
 
@@ -105,6 +106,8 @@ def categories(node: Node, frame: Frame) -> Factor:
     found = value(node, frame)
     if isinstance(found, Basis):
         raise InputError(f"`{spell(node)}` gives several columns, and one is needed here.", node.place)
+    if isinstance(node, Name) and node.name in frame.raw:
+        frame.insist_labels_stay_apart(node.name)
     return factor_of(numbers(node, frame) if isinstance(found, np.ndarray) and found.dtype != bool else found)
 
 
@@ -166,19 +169,33 @@ def _labels(node: Node, frame: Frame) -> Any:
     return np.array(factor.levels, object)[factor.codes]
 
 
-def _listed(node: Node) -> list[str]:
-    """The labels in `c("a", "b")` or `1:4`."""
-    ends = [end.value for end in split(node, ":") if isinstance(end, Number)]
-    if len(ends) == 2 and abs(ends[1] - ends[0]) < 10_000:
-        step = 1 if ends[1] >= ends[0] else -1
-        return list(map(label, np.arange(ends[0], ends[1] + step / 2, step)))
-    return list(map(word_of, items(node)))
+def _listed(node: Node, frame: Frame) -> list[str]:
+    """The labels in `c("a", "b")`, `1:4` or `c(-1, 2:4)`."""
+    if isinstance(node, Call) and node.function == "c":
+        return [own for item in node.arguments for own in _item(item, frame)]
+    if isinstance(node, Name) and node.name in frame.known:
+        raise InputError(f"`{node.name}` is a column, and a list such as `c(1, 2)` is needed here.", node.place)
+    return _item(node, frame)
+
+
+def _item(node: Node, frame: Frame) -> list[str]:
+    if isinstance(node, Name | Text):
+        return [label(TRUTHS[node.name]) if isinstance(node, Name) and node.name in TRUTHS else word_of(node)]
+    if isinstance(node, Call) and node.function == "c":
+        return _listed(node, frame)
+    ends = split(node, ":")
+    if len(ends) > 2 or any(columns_in(node)):
+        raise InputError(f'`{spell(node)}` is not a list of values. Write `c("a", "b")` or `1:4`.', node.place)
+    first, last = (float(numbers(end, frame)[0]) for end in (ends[0], ends[-1]))
+    if abs(last - first) >= MOST_LISTED:
+        raise InputError(f"`{spell(node)}` lists more than {MOST_LISTED:,} values. Use `<` and `>`.", node.place)
+    return list(map(label, first + np.copysign(np.arange(int(abs(last - first)) + 1), last - first)))
 
 
 def _chain(node: Chain, frame: Frame) -> Value:
     first, *rest = node.operands
     if node.operators == ("%in%",):
-        return np.isin(_labels(first, frame), _listed(rest[0]))
+        return np.isin(_labels(first, frame), _listed(rest[0], frame))
     if node.operators[0] in ("==", "!=") and any(isinstance(value(side, frame), Factor) for side in node.operands):
         return np.asarray((_labels(first, frame) == _labels(rest[0], frame)) == (node.operators[0] == "=="))
     result = numbers(first, frame, finite=False)
@@ -231,7 +248,7 @@ def _scale(node: Call, frame: Frame) -> Value:
 
     def constants() -> tuple[float, float]:
         centre = x.mean() if arguments.flag("center", True) else 0.0
-        spread = np.sqrt(np.square(x - centre).sum() / (len(x) - 1)) if arguments.flag("scale", True) else 1.0
+        spread = linalg.norm(x - centre) / np.sqrt(len(x) - 1) if arguments.flag("scale", True) else 1.0
         if not spread > 1e-14 * abs(centre):
             raise arguments.fault("needs at least two different values.")
         return float(centre), float(spread)
@@ -275,7 +292,7 @@ def _factor(node: Call, frame: Frame) -> Value:
     arguments = Arguments(node, "x levels ordered")
     factor = categories(arguments["x"], frame)
     if levels := arguments.get("levels"):
-        listed = list(dict.fromkeys(_listed(levels)))
+        listed = list(dict.fromkeys(_listed(levels, frame)))
         factor = factor.with_levels(listed, lambda level: arguments.fault(f"does not list the level `{level}`."))
         factor = replace(factor, ordered=True)
     if arguments.flag("ordered", node.function.endswith("ordered")):

@@ -9,6 +9,7 @@ from bayesd.errors import InputError, LimitError, suggestion
 from bayesd.formula.computing import columns_in
 from bayesd.formula.description import in_field
 from bayesd.formula.frame import Factor, factor_of
+from bayesd.formula.groupings import Grouping
 from bayesd.formula.parsing import parse, spell, split
 from bayesd.formula.source import CHANCES, FormulaSource, formula_of
 from bayesd.formula.spec import ConditionalEffects, Effect, EffectPoint, EffectsRequest, Label
@@ -41,7 +42,7 @@ def conditional_effects(
     effects, notes = [], list[str]()
     for names, grid in zip(chosen, grids, strict=True):
         present = {*names, *request.conditions}
-        included = [g.title for g in source.groupings if {c for v in g.variables for c in columns_in(v)} <= present]
+        included = [grouping.title for grouping in source.groupings if set(_placing(grouping)) <= present]
         held = {name: columns.typical(name) for name in columns.held} | request.conditions
         held = {name: value for name, value in held.items() if name not in names}
         data = {**held, **dict(zip(names, map(list, zip(*grid, strict=True)), strict=True))}
@@ -58,6 +59,10 @@ def conditional_effects(
         effects.append(Effect(columns=list(names), conditions=held, points=points))
         notes += answer.notes
     return ConditionalEffects(response=source.response.title, effects=effects, notes=list(dict.fromkeys(notes)))
+
+
+def _placing(grouping: Grouping) -> list[str]:
+    return [name for node in grouping.membership.placing for name in columns_in(node)]
 
 
 class _Columns:
@@ -83,7 +88,7 @@ class _Columns:
         held += [name for key in ("trials", "trunc", "se") for name in needed.get(key, ())]
         read = [*(name for term in self._terms for name in term), *held]
         self.held = [name for name in dict.fromkeys(read) if name in self._frame.raw]
-        grouped = [name for grouping in source.groupings for node in grouping.variables for name in columns_in(node)]
+        grouped = [name for grouping in source.groupings for name in _placing(grouping)]
         self._stepped.update(name for name in grouped if name not in self.held)
         self.all = [*self.held, *grouped]
 

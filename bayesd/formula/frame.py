@@ -14,6 +14,8 @@ from bayesd.errors import InputError, suggestion
 from bayesd.language.data import read_variable
 from bayesd.language.variables import Texts, show
 
+GAP_WORDS = ("", "NA", "N/A", "NaN", "nan", "NULL", "null")
+
 Learnt = TypeVar("Learnt")
 Raw = NDArray[Any]  # Numbers with NaN for null, or objects with None.
 
@@ -53,6 +55,8 @@ def is_column(value: Any) -> bool:
 
 
 def raw_column(value: Any) -> Raw:
+    if isinstance(value, np.ma.MaskedArray):
+        value = np.atleast_1d(value).tolist()  # With None under the mask.
     if not isinstance(value, list | tuple):
         value = np.atleast_1d(value)
         if value.dtype.kind in "fiub" and value.ndim == 1:
@@ -145,6 +149,20 @@ class Frame:
 
         return factor.with_levels(levels, complaint)
 
+    def insist_labels_stay_apart(self, name: str) -> None:
+        """Identifiers of 16 digits or more may round to one number, among these rows or with a fitted one."""
+        values = self.column(name)
+        if isinstance(values, Factor):
+            return
+        long = np.abs(values) >= 2.0**53
+        rounded, exact = values[long].tolist(), self.raw[name][long].tolist()
+        fitted = self.learnt.setdefault(("long labels", name), {})
+        owners = fitted if self.is_fitted else dict(fitted)
+        for number, own in zip(rounded, map(int, exact), strict=True):
+            if (other := owners.setdefault(number, own)) != own:
+                message = f"The labels {other} and {own} of `{name}` are too long to tell apart as numbers."
+                raise InputError(f"{message} Send them as text.", field=f"data.{name}")
+
     def insist(self, holds: Flags, title: str, demand: str, values: Floats | None = None) -> None:
         if not holds.all():
             row = int(holds.argmin())
@@ -168,6 +186,17 @@ def complete_rows(
     notes = [f"Dropped {rows - kept.sum():,} of {rows:,} rows for a missing value in `{where}`."] if gaps else []
     complete = {name: values[kept] for name, values in raw.items()} if gaps else raw
     return Frame(complete, np.flatnonzero(kept) + 1, declared, list(given)), notes
+
+
+def doubtful_levels(frame: Frame) -> list[str]:
+    """Notes on text that stands for a missing value in most tools, and is a level like any other here."""
+    return [
+        f'`{name}` is text, and "{word}" counts as one of its levels. Send null for a missing value, and numbers as'
+        " numbers."
+        for name, raw in frame.raw.items()
+        if raw.dtype == object and isinstance(raw[0], str) and name not in frame.declared
+        for word in [word for word in GAP_WORDS if (raw == word).any()][:1]
+    ]
 
 
 def row_count(raw: Mapping[str, Raw]) -> int:

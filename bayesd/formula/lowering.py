@@ -11,7 +11,7 @@ from bayesd.formula.computing import columns_in
 from bayesd.formula.curves import write_curve
 from bayesd.formula.description import MAIN, Description, Predictor, describe, in_field
 from bayesd.formula.families import INVERSE_LINKS, ORDERED, SPREAD, Parameter
-from bayesd.formula.frame import complete_rows, is_column, label
+from bayesd.formula.frame import complete_rows, doubtful_levels, is_column, label
 from bayesd.formula.groups import Groups
 from bayesd.formula.parsing import brms_name
 from bayesd.formula.predictors import PredictorWriter, Role, total_offset
@@ -60,11 +60,11 @@ class _Lowering:
         self._described = described = describe(spec, [name for name in given if is_column(given[name])])
         frame, notes = complete_rows(given, described.columns(), _declared(spec, given), _optional(described))
         self._program = program = Program(frame, Priors({**spec.priors, **described.fixed}))
-        program.notes += notes
+        program.notes += notes + doubtful_levels(frame)
         self._response = Response(described, program)
         self._location, self._scale = self._response.location_and_scale()
         program.spread = SPREAD.format(scale=write_number(self._scale))
-        self._groups = Groups(program)
+        self._groups = Groups(program, given)
         self._thresholds = ""
         self._logits: list[Quantity] = []
 

@@ -28,7 +28,7 @@ class Input:
 
     def idle(self, rows: int) -> Floats:
         """Valid values for new rows on which it has no effect. A weight must be 1 for a row to have draws."""
-        return np.ones(rows) if WEIGHT in self.uses else np.repeat(self.fitted[:1], rows)
+        return np.ones(rows) if WEIGHT in self.uses else np.repeat(self.fitted[:1], rows, axis=0)
 
 
 @dataclass(frozen=True)

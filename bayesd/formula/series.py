@@ -10,7 +10,7 @@ from bayesd.arrays import Flags, Floats, Integers
 from bayesd.errors import InputError
 from bayesd.formula.computing import categories, is_categorical, numbers
 from bayesd.formula.frame import Frame
-from bayesd.formula.groups import combinations_in
+from bayesd.formula.groupings import combinations_in
 from bayesd.formula.parsing import Arguments, spell, split
 from bayesd.formula.priors import within
 from bayesd.formula.program import ORDER, Program, Quantity

@@ -12,7 +12,7 @@ from bayesd.errors import InputError, suggestion
 from bayesd.formula.computing import columns_in
 from bayesd.formula.description import Description
 from bayesd.formula.frame import Frame, Raw, is_column, nulls, raw_column, row_count
-from bayesd.formula.groups import Grouping
+from bayesd.formula.groupings import Grouping
 from bayesd.formula.program import ALWAYS, NOISE, ORDER, Program
 from bayesd.formula.response import Response
 from bayesd.formula.series import Series
@@ -110,7 +110,7 @@ class FormulaSource(Source):
                 return None
             raise InputError(f"The new data hold none of the model's columns: {', '.join(absent)}.", field="data")
         raw = {name: raw_column(value) for name, value in (sent or given).items() if is_column(value)}
-        grouped = {name for grouping in self.groupings for node in grouping.variables for name in columns_in(node)}
+        grouped = {name for g in self.groupings for node in g.membership.variables for name in columns_in(node)}
         rows = row_count(raw) if raw else fitted.rows if set(absent) - grouped else 1
         raw |= {name: raw_column([value] * rows) for name, value in sent.items() if name not in raw}
         if rows == fitted.rows:
@@ -133,14 +133,16 @@ class FormulaSource(Source):
         return fitted.successor(joined, new.rows + int(earlier.sum()))
 
     def _inputs(self, frame: Frame, uses: set[Hashable], options: PredictionOptions, seed: int) -> dict[str, Any]:
-        found, by_index = {}, {grouping.index: grouping for grouping in self.groupings}
+        found, placed = {}, dict[str, Any]()
+        for grouping in (grouping for grouping in self.groupings if grouping.title in uses):
+            placed |= grouping.new_data(frame, options, seed)
         for mark, given in self.program.inputs.items():
             if mark == self.response.name:
                 values = self._outcomes(frame)
             elif given.uses.isdisjoint(uses):  # It has no effect on the answer, so the user need not send it.
                 values = given.idle(frame.rows)
             else:
-                values = by_index[mark].labels(frame, options, seed) if mark in by_index else given.recipe(frame)
+                values = placed[mark] if mark in placed else given.recipe(frame)
             found[self.program.names[mark]] = values
         return found
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from bayesd.errors import InputError, LimitError
 from bayesd.formula.computing import columns_in
-from bayesd.formula.parsing import Arguments, identity, spell, split, word_of
+from bayesd.formula.membership import Membership, read_membership
+from bayesd.formula.parsing import identity, spell, split, word_of
 from bayesd.language.syntax import Call, Chain, Everything, Name, Node, Number, Unary
 
 MOST_TERMS = 1000
@@ -14,7 +15,7 @@ STANDING_ALONE = (*SMOOTHS, *PROCESSES, *SERIES, "offset")
 UNSUPPORTED = {
     **dict.fromkeys(("te", "ti"), " Use `t2` for a tensor product."),
     **dict.fromkeys(("bs", "ns"), " Use `s` for a spline, or `poly`."),
-    **dict.fromkeys(("me", "mi", "cs", "cse", "mm", "mmc", "car", "sar", "cosy", "unstr", "fcor", "re"), ""),
+    **dict.fromkeys(("me", "mi", "cs", "cse", "mmc", "car", "sar", "cosy", "unstr", "fcor", "re"), ""),
 }
 
 Term = tuple[Node, ...]  # The variables that are multiplied.
@@ -24,7 +25,7 @@ _Product = frozenset[int]
 @dataclass(frozen=True)
 class GroupTerm:
     coefficients: "Terms"
-    grouping: Term
+    membership: Membership
     correlated: bool
     label: str | None  # The ID of `(1 | ID | g)`.
 
@@ -42,7 +43,8 @@ class Terms:
         return [call for call in self.special if call.function in functions]
 
     def columns(self) -> Iterator[str]:
-        for term in (*self.population, *self.monotonic, self.special, *(group.grouping for group in self.groups)):
+        groupings = (group.membership.variables for group in self.groups)
+        for term in (*self.population, *self.monotonic, self.special, *groupings):
             for variable in term:
                 yield from columns_in(variable)
         for group in self.groups:
@@ -90,19 +92,15 @@ def _group_terms(bracketed: Unary) -> list[GroupTerm]:
         raise InputError(f"`{spell(bracketed)}` should be `(x | g)`, `(x || g)` or `(x | ID | g)`.", bracketed.place)
     coefficients, right = read_terms(chain.operands[0]), read_terms(chain.operands[-1])
     for side in (coefficients, right):
-        for node in (*side.special, *(term[0] for term in side.monotonic), *(g.grouping[0] for g in side.groups)):
+        nested = (group.membership.variables[0] for group in side.groups)
+        for node in (*side.special, *(term[0] for term in side.monotonic), *nested):
             raise InputError(f"`{spell(node)}` is not supported inside a group term.", node.place)
     if not right.population or not (coefficients.intercept or coefficients.population):
         raise InputError(f"`{spell(bracketed)}` needs a coefficient and a grouping column.", bracketed.place)
+    label = word_of(chain.operands[1]) if len(chain.operands) == 3 else None
     found = []
-    for grouping in right.population:
-        label = word_of(chain.operands[1]) if len(chain.operands) == 3 else None
-        correlated = chain.operators[0] == "|"
-        if len(grouping) == 1 and isinstance(grouping[0], Call) and grouping[0].function == "gr":
-            arguments = Arguments(grouping[0], "group cor id")
-            correlated, grouping = correlated and arguments.flag("cor", True), tuple(split(arguments["group"], ":"))
-            label = word_of(own) if (own := arguments.get("id")) else label
-        found.append(GroupTerm(coefficients, grouping, correlated, label))
+    for membership, correlated, own in map(read_membership, right.population):
+        found.append(GroupTerm(coefficients, membership, correlated and chain.operators[0] == "|", own or label))
     return found
 
 

@@ -118,8 +118,6 @@ def test_collinear_columns_are_named():
         ("y ~ x + 1 | g", {}, "brackets"),
         ("y ~ te(x, z)", {}, "t2"),
         ("y ~ me(x, z)", {}, "me()"),
-        ("y ~ (1 | mm(f, g))", {}, "mm()"),
-        ("y ~ (1 | gr(f, by = g))", {}, "`by`"),
         ("y ~ (s(x) | g)", {}, "s(x)"),
         ("y ~ (1 | g) + (x | g)", {}, "two terms"),
         ("y ~ s(x):f", {}, "by"),
