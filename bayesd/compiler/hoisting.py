@@ -174,7 +174,9 @@ class _Hoister:
         if expr.size > 200 or cost([expr]) < WORTH_A_LOOKUP:
             return None
         inputs = known_inputs(expr)
-        if len(inputs) != 1 or inputs[0].op == "index" or inputs[0].free != expr.free:
+        if len(inputs) != 1 or inputs[0].op == "index":
+            return self._by_combination(expr, inputs)
+        if inputs[0].free != expr.free:
             return None
         variables = free_variables(expr)
         if not 16 <= _size(variables) <= limits.ELEMENTS:
@@ -188,6 +190,20 @@ class _Hoister:
         general = traverse.replace(expr, {inputs[0]: data("distinct", distinct)[entry]})
         self.outermost.append(Define(target, self._lower(general, (entry,), moving=True), loops=(entry,)))
         return load(target.payload, data("which", which.reshape(values.shape))[variables])
+
+    def _by_combination(self, expr: Expr, inputs: Sequence[Expr]) -> Expr | None:
+        """`decay[c]^lag` is looked up in a table with an axis for each of its whole-number inputs."""
+        if not inputs or not all(part.whole and part.free <= expr.free for part in inputs):
+            return None
+        if any(inner.op in BINDERS for inner in postorder([expr])):
+            return None
+        axes = tuple(index(part.upper - part.lower + 1) for part in inputs)
+        if _size(axes) > min(_size(free_variables(expr)) // 8, LARGEST_TEMPORARY):
+            return None
+        target = Array("looked_up", tuple(map(extent, axes)))[axes]
+        general = traverse.replace(expr, {part: axis + part.lower for part, axis in zip(inputs, axes, strict=True)})
+        self.outermost.append(Define(target, self._lower(general, axes, moving=True), loops=axes))
+        return load(target.payload, *(self._lower(part - part.lower, free_variables(expr)) for part in inputs))
 
     def _routine(self, call: Expr) -> Expr:
         """The first element of the result."""

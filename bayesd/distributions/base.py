@@ -189,6 +189,10 @@ class Scalar(Distribution):
         other, shift = biased
         return mean * exp(other.log_mass(lower - shift, upper - shift) - self.log_mass(lower, upper))
 
+    def sample_between(self, rng: np.random.Generator, batch: Batch, lower: Expr, upper: Expr) -> Drawn | None:
+        """Draws within a window, where there is a quicker way than to search the cdf."""
+        return None
+
     def outer_tails(self, lower: Expr, upper: Expr) -> tuple[Tails, Tails]:
         """The tails just outside a window's two ends."""
         return (

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
 from bayesd.distributions.arguments import Positive, Real
 from bayesd.distributions.base import Centre, Scalar
@@ -15,7 +16,9 @@ from bayesd.distributions.family import declare
 from bayesd.distributions.support import REAL_LINE
 from bayesd.distributions.tails import LOG_2, LOG_2PI, LOG_PI, Tails, beta_tails, either, from_above, hazard_tails
 from bayesd.ir.expr import ZERO, Expr, Operand, apply, lift
-from bayesd.ir.functions import atan2, exp, log, log1p, log_rising, softplus, sqrt, square, where
+from bayesd.ir.functions import atan2, equal, exp, expm1, log, log1p, log_rising, minimum, softplus, sqrt, square, where
+
+SMALLEST_INVERTED = 1e-30  # A probability. SciPy's quantile of t loses digits far beyond it.
 
 
 def standard_normal(z: Expr) -> Expr:
@@ -135,6 +138,27 @@ class StudentT(LocationScale):
 
     def expectation(self, *at: Expr) -> Expr:
         return where(self.nu > 1, self.loc, math.nan)
+
+    def mean_between(self, lower: Expr, upper: Expr) -> Expr:
+        """z f(z) is the slope of -nu f(0) (1 + z² / nu)^power / (nu - 1), for the power (1 - nu) / 2."""
+        low, high = (log1p(square((end - self.loc) / self.scale) / self.nu) for end in (lower, upper))
+        near, gap, power = minimum(low, high), abs(high - low), 0.5 * (1 - self.nu)
+        between = where(equal(power, 0), gap, expm1(power * gap) / power)
+        height = exp(standard_t(self.nu, ZERO) + power * near - self.log_mass(lower, upper))
+        pull = where(equal(low, high), 0, where(low < high, 0.5, -0.5) * self.nu * height * between)
+        return where((near < math.inf) | (self.nu > 1), self.loc + self.scale * pull, math.nan)
+
+    def sample_between(self, rng: Generator, batch: Batch, lower: Expr, upper: Expr) -> Drawn | None:
+        """By the quantile function, in the smaller tail, unless that underflows."""
+        start, end = self.outer_tails(lower, upper)
+        below, above, mass = (batch(exp(x)) for x in (start.below, end.above, self.log_mass(lower, upper)))
+        if (mass < SMALLEST_INVERTED).any():
+            return None
+        share = rng.random(batch.count)
+        below, above = below + share * mass, above + (1 - share) * mass
+        z = np.copysign(special.stdtrit(batch(self.nu), np.minimum(below, above)), below - above)
+        drawn: Drawn = np.clip(batch(self.loc) + batch(self.scale) * z, batch(lower), batch(upper))
+        return drawn
 
 
 @declare("cauchy")

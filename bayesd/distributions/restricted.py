@@ -98,7 +98,8 @@ class Truncated(Windowed):
 
     def _sample(self, rng: Generator, batch: Batch) -> Drawn:
         if (batch(self._log_mass()) < np.log(REJECTION_MASS)).any():
-            return super()._sample(rng, batch)
+            drawn = self.d.sample_between(rng, batch, self.lower, self.upper)
+            return super()._sample(rng, batch) if drawn is None else drawn
         lower, upper = batch(self.lower), batch(self.upper)
         return keep_drawing(lambda: batch.draw(rng, self.d), lambda x: (lower <= x) & (x <= upper), REJECTION_ROUNDS)
 
