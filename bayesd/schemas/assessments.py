@@ -42,6 +42,7 @@ class Scored(Result):
     discrete: bool
     opaque: bool = Field(description="Whether `log_likelihood +=` hides some of what is observed.")
     inputs: list[str] = Field(description="Of each array in the data that the model reads.")
+    treatment: str | None = Field(default=None, description="Of the weights and the censoring. Null if not recorded.")
 
 
 class Comparable(Result):
