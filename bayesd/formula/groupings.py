@@ -137,7 +137,7 @@ class Grouping:
         if column not in frame.declared:
             message = f"List the groups of `{column}` in `levels`, in the order of the rows of `cov`."
             raise InputError(message, field=f"model.levels.{column}")
-        listed = [(level,) for level in frame.declared[column]]
+        listed: list[Group] = [(level,) for level in frame.declared[column]]
         for (level,) in sorted(set(self._groups(frame)[0]) - set(listed)):
             raise InputError(f"The levels of `{column}` lack the group `{level}`.", field=f"model.levels.{column}")
         return listed

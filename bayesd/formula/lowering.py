@@ -54,6 +54,17 @@ def _optional(described: Description) -> set[str]:
     return set(columns_in(ends)) - set(columns_in(described.response)) if ends else set()
 
 
+def _overruled(priors: Mapping[str, object], fixed: Mapping[str, str]) -> list[str]:
+    """Notes on priors that give way to a fixed value, or to a later key that spells the same name."""
+    last = {brms_name(key): key for key in priors}
+    return [
+        f"The prior for `{key}` is not used, because "
+        + ("`formulas` fixes its value." if brms_name(key) in fixed else f"`{last[brms_name(key)]}` sets it too.")
+        for key in priors
+        if brms_name(key) in fixed or last[brms_name(key)] != key
+    ]
+
+
 class _Lowering:
     def __init__(self, spec: Formula, given: Mapping[str, object]) -> None:
         self._spec = spec
@@ -61,6 +72,7 @@ class _Lowering:
         frame, notes = complete_rows(given, described.columns(), _declared(spec, given), _optional(described))
         self._program = program = Program(frame, Priors({**spec.priors, **described.fixed}))
         program.notes += notes + doubtful_levels(frame)
+        program.notes += _overruled(spec.priors, described.fixed)
         self._response = Response(described, program)
         self._location, self._scale = self._response.location_and_scale()
         program.spread = SPREAD.format(scale=write_number(self._scale))

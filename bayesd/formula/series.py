@@ -7,16 +7,18 @@ from datetime import UTC, datetime
 import numpy as np
 
 from bayesd.arrays import Flags, Floats, Integers
-from bayesd.errors import InputError
+from bayesd.errors import InputError, LimitError
 from bayesd.formula.computing import categories, is_categorical, numbers
-from bayesd.formula.frame import Frame
+from bayesd.formula.frame import Frame, Raw
 from bayesd.formula.groupings import combinations_in
 from bayesd.formula.parsing import Arguments, spell, split
 from bayesd.formula.priors import within
 from bayesd.formula.program import ORDER, Program, Quantity
-from bayesd.language.syntax import Call, Node
+from bayesd.language.syntax import Call, Name, Node
 
 MOST_LAGS = 50
+MOST_SKIPPED = 10_000
+EVEN = 0.01  # Steps this nearly equal are the same, as months are when written as rounded years.
 ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 SORTS_BY_TIME = re.compile(r"[^0]*(0000|0+[^0]*$)")
 SIGNATURES = {"ar": "time gr p cov", "ma": "time gr q cov", "arma": "time gr p q cov"}
@@ -47,6 +49,11 @@ class Series:
             return dates
         return _ranks(self._time, frame) if is_categorical(self._time, frame) else numbers(self._time, frame)
 
+    def _is_measured(self, fitted: Frame) -> bool:
+        """Whether times are numbers or dates, which place new rows among the fitted ones."""
+        time = self._time
+        return time is not None and (not is_categorical(time, fitted) or _dates(time, fitted) is not None)
+
     def _sorted(self, frame: Frame) -> tuple[Integers, Integers]:
         """The rows in the order of their series, and how many come before each in its own."""
         times, series = self._times(frame), combinations_in(self._grouping, frame)[1]
@@ -60,7 +67,7 @@ class Series:
 
     def history(self, fitted: Frame, new: Frame) -> Flags:
         """The fitted rows that come before all the new rows of their series."""
-        if self._time is None or (is_categorical(self._time, fitted) and _dates(self._time, fitted) is None):
+        if not self._is_measured(fitted):
             return np.zeros(fitted.rows, np.bool_)
         (groups, ours), (others, theirs) = (combinations_in(self._grouping, frame) for frame in (fitted, new))
         starts = np.full(len(others), np.inf)
@@ -68,7 +75,42 @@ class Series:
         by_group = dict(zip(others, starts, strict=True))
         return np.asarray(self._times(fitted) < np.array([by_group.get(group, -np.inf) for group in groups])[ours])
 
+    def _steps(self, frame: Frame) -> tuple[Integers, Floats]:
+        """The rows that follow another in their series, and how long after it."""
+        order, past = self._sorted(frame)
+        return order[past > 0], np.diff(self._times(frame)[order])[past[1:] > 0]
+
+    def _spacing(self, frame: Frame) -> float | None:
+        """The time between rows, if it is always the same."""
+        steps = self._steps(frame)[1]
+        return float(steps.mean()) if steps.size and np.ptp(steps) <= EVEN * steps.min() else None
+
+    def skipped(self, fitted: Frame, new: Frame) -> tuple[Integers, dict[str, Raw]]:
+        """For each step of an evenly spaced series that the new rows jump over: the row after it, and its time."""
+        time, nothing = self._time, (np.zeros(0, np.int64), dict[str, Raw]())
+        if not isinstance(time, Name) or not self._is_measured(fitted) or (spacing := self._spacing(fitted)) is None:
+            return nothing
+        rows, steps = self._steps(new)
+        counts = np.maximum(np.round(steps / spacing) - 1, 0)
+        if counts.sum() > MOST_SKIPPED:
+            raise LimitError(f"The new rows skip more than {MOST_SKIPPED:,} steps of `{time.name}`.", field="data")
+        after = np.repeat(rows, counts.astype(np.int64))
+        back = np.array([k for count in counts.tolist() for k in range(1, int(count) + 1)])
+        times = self._times(new)[after] - spacing * back
+        if is_categorical(time, fitted):
+            times = np.array([datetime.fromtimestamp(moment, UTC).isoformat() for moment in times], object)
+        return after, {time.name: times}
+
+    def _note_gaps(self, program: Program) -> None:
+        steps = self._steps(program.frame)[1]
+        if self._time and steps.size and (gaps := int((steps > 1.5 * np.quantile(steps, 0.5, method="lower")).sum())):
+            program.notes.append(
+                f"`{spell(self._time)}` has {gaps:,} gap{'s' * (gaps > 1)}. As in brms, the rows to either side of a"
+                " gap count as one step apart, which understates the autocorrelation."
+            )
+
     def write(self, program: Program, response: str, mean: Quantity, likelihood: Likelihood) -> list[str]:
+        self._note_gaps(program)
         self.row = program.data("row", lambda frame: self._sorted(frame)[0] + 1.0, ORDER)
         self.past = past = program.data("past", lambda frame: self._sorted(frame)[1] + 0.0, ORDER)
         t, i, error, shock, pull, ratio = map(program.local, ("t", "i", "error", "shock", "pull", "variance_ratio"))
@@ -97,7 +139,7 @@ class Series:
 
 
 def _dates(time: Node, frame: Frame) -> Floats | None:
-    """Seconds, if the time is text in the ISO form, which places new rows among the fitted ones too."""
+    """Seconds, if the time is text in the ISO form."""
     if not is_categorical(time, frame):
         return None
     factor = categories(time, frame)

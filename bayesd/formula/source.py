@@ -67,7 +67,7 @@ class FormulaSource(Source):
         frame = self._new_rows(given, isinstance(question, PredictionRequest)) if given else None
         rows = (frame or fitted).rows
         if frame and self.series and options.autocorrelation:
-            frame = self._with_history(frame, self.series)
+            frame = self._with_skipped(self._with_history(frame, self.series), self.series)
         if frame:
             uses: set[Hashable] = {ALWAYS, *(grouping.title for grouping in included)}
             uses |= ({NOISE} if not is_mean else set()) | ({ORDER} if options.autocorrelation else set())
@@ -126,11 +126,20 @@ class FormulaSource(Source):
         fitted = self.program.frame
         if not (earlier := series.history(fitted, new)).any():
             return new
+        return self._followed(new, {name: values[earlier] for name, values in fitted.raw.items()})
+
+    def _with_skipped(self, new: Frame, series: Series) -> Frame:
+        """Followed by rows for the times that they skip, so that a forecast is as many steps ahead as it says."""
+        after, times = series.skipped(self.program.frame, new)
+        if not after.size:
+            return new
+        unknown = dict.fromkeys(self._outcome, raw_column([None] * after.size))
+        return self._followed(new, {name: values[after] for name, values in new.raw.items()} | unknown | times)
+
+    def _followed(self, new: Frame, more: dict[str, Raw]) -> Frame:
         raw: dict[str, Raw] = dict.fromkeys(self._outcome, raw_column([None] * new.rows)) | new.raw
-        joined = {
-            name: raw_column([*values.tolist(), *fitted.raw[name][earlier].tolist()]) for name, values in raw.items()
-        }
-        return fitted.successor(joined, new.rows + int(earlier.sum()))
+        joined = {name: raw_column([*values.tolist(), *more[name].tolist()]) for name, values in raw.items()}
+        return new.successor(joined, row_count(joined))
 
     def _inputs(self, frame: Frame, uses: set[Hashable], options: PredictionOptions, seed: int) -> dict[str, Any]:
         found, placed = {}, dict[str, Any]()

@@ -164,3 +164,36 @@ def test_faults_are_refused_by_name(formula, fields, words):
         lowered(formula, DATA, **fields)
     assert words in caught.value.message
     assert caught.value.field
+
+
+@pytest.mark.parametrize(("listed", "members"), [("c(0:1, 3)", [0, 1, 3]), ("-1:1", [0, 1]), ("c(2 - 1, 3)", [1, 3])])
+def test_lists_of_values(listed, members):
+    assert_allclose(list(lowered(f"y ~ I(n %in% {listed})", DATA).data.values())[1], np.isin(n, members))
+
+
+@pytest.mark.parametrize("listed", ["z", "seq(1, 3)", "1:z", "1:1e9"])
+def test_what_is_no_list_is_refused(listed):
+    with pytest.raises(InputError, match=r"list|`seq`"):
+        lowered(f"y ~ I(n %in% {listed})", DATA)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_scale_takes_any_unit(unit):
+    assert_allclose(lowered("y ~ scale(x)", DATA | {"x": x * unit}).data["scalex"], (x - x.mean()) / x.std(ddof=1))
+
+
+def test_masked_values_are_missing():
+    assert_allclose(lowered("y ~ x", DATA | {"x": np.ma.masked_array(x, n == 0)}).data["x"], x[n > 0])
+
+
+@pytest.mark.parametrize(
+    ("formula", "fields", "words"),
+    [
+        ("y ~ text", {}, '"NA" counts'),
+        ("y ~ x", {"formulas": ["sigma = 2"], "priors": {"sigma": "exponential(1)"}}, "fixes its value"),
+        ("y ~ I(x^2)", {"priors": {"b_I(x^2)": 1, "b_IxE2": 2}}, "`b_IxE2` sets it too"),
+    ],
+)
+def test_likely_slips_get_a_note(formula, fields, words):
+    (note,) = lowered(formula, DATA | {"text": ["1", "2", "NA"] * 8}, **fields).notes
+    assert words in note

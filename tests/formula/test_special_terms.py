@@ -140,6 +140,23 @@ def test_dates_continue_a_series_as_numbers_do(written):
     assert_allclose(means(posterior, {"t": [written.format(6)], "g": ["b"]}), 0.2 + ERRORS[1, -1] / 2, atol=1e-7)
 
 
+@pytest.mark.parametrize("write", [float, "2024-03-{:02}".format])
+def test_a_forecast_runs_through_the_steps_that_it_skips(write):
+    source = lowered("y ~ ar(t, g)", SERIES | {"t": [write(2 * t + 1) for t in SERIES["t"]]})
+    posterior = pin(source, {"Intercept": 0.2, "sigma": 1, "ar": 0.9}, draws=1000)
+    found = rows(posterior, {"t": [write(t) for t in (27, 15, 13)], "g": ["a", "a", "b"]}, kind="observation")
+    ahead = np.array([9, 3, 2])
+    sds = np.sqrt((1 - 0.81**ahead) / 0.19)
+    assert_allclose([row.sd for row in found], sds, rtol=4 / 4000**0.5)
+    errors = [row.mean for row in found] - (0.2 + ERRORS[[0, 0, 1], -1] * 0.9**ahead)
+    assert (abs(errors) < 4 * sds / 2000**0.5).all()
+    assert not source.notes
+
+
+def test_gaps_in_the_fitted_times_are_counted():
+    assert "`t` has 1 gap." in lowered("y ~ ar(t)", {"t": [1, 2, 3, 4], "y": [1, None, 3, 2]}).notes[1]
+
+
 @pytest.mark.parametrize("times", [["31/01/2024", "01/02/2024"], ["9", "10"], ["Jan", "Feb"], ["Q4 2023", "Q1 2024"]])
 def test_text_that_does_not_sort_by_time_is_refused(times):
     with pytest.raises(InputError, match="order need not be that of time"):
