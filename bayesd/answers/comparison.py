@@ -60,13 +60,14 @@ def compare(
         elif not record.loo.reliable:
             notes.append(f"The `elpd_loo` of {fit} cannot be trusted. {' '.join(record.loo.notes)}")
     logs, errors = np.array([(r.evidence.log_marginal_likelihood, r.evidence.error) for r in records], np.float64).T
-    unshared = _unshared_priors(records)
+    unlike = _unlike_treatment(records)
+    unshared = unlike or _unshared_priors(records)
     has_factors = not unshared and np.isfinite(logs).sum() > 1
     probabilities = np.full(len(records), np.nan)
     if has_factors and np.isfinite(logs).all():
         with np.errstate(divide="ignore"):
             probabilities = softmax(logs - logs.max() + np.log(priors))
-    unpaired = _unpaired(records)
+    unpaired = unlike or _unpaired(records)
     predictive = np.full((3, len(records)), np.nan) if unpaired else _predictive(records)
     models = [
         ComparedModel(
@@ -89,7 +90,7 @@ def compare(
         models=models,
         log_bayes_factors=_table(np.subtract.outer(logs, logs)) if has_factors else None,
         log_bayes_factor_errors=_table(factor_errors) if has_factors else None,
-        notes=[*filter(None, [unshared, unpaired]), *notes],
+        notes=[*filter(None, dict.fromkeys([unshared, unpaired])), *notes],
     )
 
 
@@ -144,6 +145,15 @@ def _check_observations(fits: Sequence[tuple[str, Comparable]]) -> list[str]:
             " densities change little from one whole number to the next."
         ]
     return []
+
+
+def _unlike_treatment(records: Sequence[Comparable]) -> str | None:
+    if len({record.scored.treatment for record in records if not record.scored.opaque} - {None}) < 2:
+        return None
+    return (
+        "There are no Bayes factors, posterior probabilities or stacking weights, because the models weight or censor"
+        " the observations differently. They are then of different data, and their `elpd_loo` do not compare either."
+    )
 
 
 def _unshared_priors(records: Sequence[Comparable]) -> str | None:

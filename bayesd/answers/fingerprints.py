@@ -6,8 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from bayesd.arrays import Floats, Integers
+from bayesd.distributions import Distribution
+from bayesd.distributions.restricted import CensoredAtBounds, CensoredByFlags, Weighted
+from bayesd.distributions.support import NEG_INF
 from bayesd.ir.evaluate import Frame, Instances
-from bayesd.ir.expr import Expr
+from bayesd.ir.expr import FALSE, ONE, Expr
+from bayesd.ir.functions import where
 from bayesd.ir.statements import Statement, upstream
 from bayesd.ir.traverse import postorder
 from bayesd.language.model import Model
@@ -45,10 +49,37 @@ def scored(model: Model) -> tuple[Scored, Integers]:
     tables = [(v.given or v.array).values for v in model.variables.values() if not v.text]
     more = {
         "discrete": any(observation.source.support.discrete for observation in model.observations),
+        "treatment": _treatment(model),
         "opaque": bool(model.likelihood_terms),
         "inputs": sorted({_digest(_contents(table)) for table in tables if table is not None and table.size > 1}),
     }
     return record.model_copy(update=more), order
+
+
+def _treatment(model: Model) -> str:
+    """Of the observations that do not count once and exactly: each one's value, weight and censoring."""
+    found = [np.empty((0, 5))]
+    for observation in model.observations:
+        parts = _how_counted(observation.value.at(), observation.source) if not observation.value.rank else []
+        if parts and all(part.known for part in parts):
+            frame = Frame().instances(observation.loops, observation.when)
+            rows = np.column_stack([Instances(frame).value(part) for part in parts])
+            found.append(rows[(rows[:, 1:] != (1, 0, 0, -np.inf)).any(axis=1)])
+    return _digest(np.array(sorted(_rounded(np.vstack(found)).tolist())))
+
+
+def _how_counted(x: Expr, source: Distribution) -> list[Expr]:
+    """The value, its weight, whether it is censored on the left and on the right, and the end of its interval."""
+    weight, left, right, until = ONE, FALSE, FALSE, NEG_INF
+    while isinstance(source, Weighted | CensoredByFlags | CensoredAtBounds):
+        if isinstance(source, Weighted):
+            weight = weight * source.weight
+        elif isinstance(source, CensoredByFlags):
+            left, right, until = source.left, source.right, where(x < source.until, source.until, NEG_INF)
+        else:
+            left, right = x <= source.lower, x >= source.upper
+        source = source.d
+    return [x, weight, left, right, until]
 
 
 def of_events(names: list[str], groups: Iterable[Floats]) -> tuple[Scored, Integers]:

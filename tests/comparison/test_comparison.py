@@ -120,3 +120,23 @@ def test_a_model_without_loo_keeps_its_bayes_factor():
 def test_stacking_recovers_the_shares_of_models_that_each_predict_a_part():
     elpd = np.where(np.repeat([0, 1], [30, 70]) == np.arange(3)[:, None], -5.0, -900.0)
     assert_allclose(stacking_weights(elpd), [0.3, 0.7, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "alike"),
+    [
+        ("{}", "weighted({}, 0.5)", False),
+        ("{}", "censored({}, right=y > 30.3)", False),
+        ("censored({}, left=y > 30.3)", "censored({}, right=y > 30.3)", False),
+        ("censored({}, until=y + 1)", "censored({}, until=y + 2)", False),
+        ("{}", "weighted(censored({}, upper=99), 1)", True),
+        ("censored({}, upper=max(y))", "censored({}, right=y == max(y))", True),
+    ],
+)
+def test_weights_and_censoring_are_part_of_what_was_observed(one, other, alike):
+    found = against(*(f"y ~ {form.format('normal(m, 1)')}; m ~ normal(30, 1)" for form in (one, other)))
+    if alike:
+        assert abs(found.log_bayes_factors[0][1]) < 4 * found.log_bayes_factor_errors[0][1] + 1e-9
+    else:
+        assert found.log_bayes_factors is found.models[0].stacking_weight is None
+        assert "weight or censor" in found.notes[0]
