@@ -43,6 +43,11 @@ def conditional_effects(
     for names, grid in zip(chosen, grids, strict=True):
         present = {*names, *request.conditions}
         included = [grouping.title for grouping in source.groupings if set(_placing(grouping)) <= present]
+        for name in (name for name in names if name not in columns.held):
+            needs = [set(own) - present for own in map(_placing, source.groupings) if name in own]
+            if all(needs):  # The curve would be flat, as if the column had no effect.
+                others = "`, `".join(sorted(needs[0]))
+                raise InputError(f"`{name}` has an effect only with `{others}`. Set `conditions`.", field="conditions")
         held = {name: columns.typical(name) for name in columns.held} | request.conditions
         held = {name: value for name, value in held.items() if name not in names}
         data = {**held, **dict(zip(names, map(list, zip(*grid, strict=True)), strict=True))}

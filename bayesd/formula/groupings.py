@@ -132,7 +132,7 @@ class Grouping:
         return np.asarray(weights / total[:, None])
 
     def _related(self, frame: Frame) -> list[Group]:
-        """The rows of the covariance matrix, which JSON cannot name. To guess their order would be to risk all."""
+        """The groups of the covariance matrix. JSON cannot name its rows, and a wrong guess would go unnoticed."""
         column = spell(self.membership.members[0][0])
         if column not in frame.declared:
             message = f"List the groups of `{column}` in `levels`, in the order of the rows of `cov`."

@@ -8,7 +8,9 @@ from scipy import stats
 from bayesd import Settings, fitting
 from bayesd.answers.pointwise import Pointwise, density
 from bayesd.errors import InputError
+from bayesd.formula.effects import conditional_effects
 from bayesd.formula.relatedness import principal_root
+from bayesd.formula.spec import EffectsRequest
 from tests.formula.pinned import lowered, means, pin, rows
 from tests.oracle import assert_moments
 
@@ -51,6 +53,16 @@ def test_members_count_equally_and_a_new_one_is_shared_between_columns():
     one, other, both = rows(posterior, {"x": 1, "g": ["new", "b", "new"], "h": ["b", "new", "new"]}, options=NEW)
     assert_allclose([one.mean, one.sd], [other.mean, other.sd])
     assert_allclose([one.sd, both.sd], [1, 2], rtol=4 / 4000**0.5)
+
+
+def test_the_effect_of_one_member_needs_the_other():
+    posterior = pin(
+        lowered("y ~ 0 + (1 | mm(g, h))", DATA), {"sigma": 1, "sd_mmgh__Intercept": 2, "r_mmgh": [3, 2, 4, 1]}
+    )
+    with pytest.raises(InputError, match="only with `h`"):
+        conditional_effects(posterior, EffectsRequest(effects=["g"]))
+    (found,) = conditional_effects(posterior, EffectsRequest(effects=["g"], conditions={"h": "b"})).effects
+    assert {point.at["g"]: point.mean for point in found.points} == {"a": 3, "C": 3.5, "d": 2.5}
 
 
 def test_each_stratum_has_its_own_covariance_for_old_groups_and_new():
