@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from bayesd import native
+from bayesd import frames, native
 from bayesd.analysis import summary
 from bayesd.answers import loo
 from bayesd.arrays import Floats
@@ -49,9 +49,14 @@ def _read(**fields: Any) -> _Request:
 def _lowered(model: Written, data: Data) -> Source | System:
     if isinstance(model, Source | System):
         return model
-    if isinstance(model, str):
-        return Source(model, data)
-    return lower(_read(model=model).model, data)
+    request = _read(model={"kind": "program", "code": model} if isinstance(model, str) else model).model
+    if not frames.is_plain(data):
+        plain = frames.Plain(data)
+        data, request = (
+            plain.values,
+            _read(model=plain.declare_levels(request.model_dump(exclude_unset=True) | {"kind": request.kind})).model,
+        )
+    return lower(request, data)
 
 
 def check(model: Written, data: Data = (), settings: Settings | Mapping[str, Any] = DEFAULTS) -> ModelReport:

@@ -71,6 +71,17 @@ class Plain:
         return _plain(name, column.to_pylist())
 
 
+def is_plain(data: Any) -> bool:
+    """Whether the library reads these data as they are. Lists are not looked into, since that would be slow."""
+    if not isinstance(data, Mapping):
+        return isinstance(data, list | tuple)
+    return all(
+        isinstance(value, list | tuple | str | int | float | None)
+        or (type(value) is np.ndarray and value.dtype.kind in "fiubU")
+        for value in data.values()
+    )
+
+
 def _is_pandas(value: Any, *kinds: str) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))

@@ -50,13 +50,14 @@ KINDS = ("program", "formula", "template", *SYSTEMS)
 
 def lower(model: AnyModel, data: "Data") -> "Source | System":
     """What `fit`, `check` and `restore` take in place of a program."""
-    from bayesd.formula import lowering
     from bayesd.sources import Source
 
     match model:
         case Program():
             return Source(model.code, data)
         case Formula():
+            from bayesd.formula import lowering
+
             return lowering.lower(model, data)
         case Template():
             return templates.lower(model.name, model.options, data)

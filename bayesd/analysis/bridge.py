@@ -80,14 +80,14 @@ def bridge(
     at_proposal = ratios.at_proposal(rng, at_posterior.size)
     if not np.isfinite(at_posterior).all():
         return _failure(NO_DENSITY)
-    effective = min(_effective_size(at_posterior), at_posterior.size)
-    solution = _solve(at_posterior, at_proposal, effective)
+    effective = min(effective_size(at_posterior), at_posterior.size)
+    solution = solve_bridge(at_posterior, at_proposal, effective)
     for _ in range(DOUBLINGS):
         overdue = time.monotonic() > deadline
         if solution and (overdue or solution.error < SMALL_ERROR or not _gains_from_proposals(solution)):
             break
         at_proposal = np.concatenate([at_proposal, ratios.at_proposal(rng, at_proposal.size)])
-        solution = _solve(at_posterior, at_proposal, effective)
+        solution = solve_bridge(at_posterior, at_proposal, effective)
     if solution is None:
         return _failure("The density is zero at every proposal draw, or infinite at one. It may not be integrable.")
     notes = _doubts(points, solution.error, effective, monitor)
@@ -139,7 +139,7 @@ class _Ratios:
         return direct, np.logaddexp(direct, mirrored) - math.log(2)
 
 
-def _solve(at_posterior: Floats, at_proposal: Floats, effective: float) -> _Solution | None:
+def solve_bridge(at_posterior: Floats, at_proposal: Floats, effective: float) -> _Solution | None:
     """The fixed point of the optimal bridge, or None if the proposal draws leave it undefined.
 
     The usual iteration crawls when the overlap is poor. Its fixed point is the root of a monotone function, so this
@@ -165,7 +165,7 @@ def _solve(at_posterior: Floats, at_proposal: Floats, effective: float) -> _Solu
     return _Solution(
         shift + root,
         float(proposal_terms.var()) / proposal_terms.size,
-        float(posterior_terms.var()) / _effective_size(posterior_terms),
+        float(posterior_terms.var()) / effective_size(posterior_terms),
     )
 
 
@@ -179,7 +179,7 @@ def _relative_chances(log_odds: Floats) -> Floats:
     return np.asarray(np.exp(log_expit(log_odds) - _log_mean_chance(log_odds)), dtype=np.float64)
 
 
-def _effective_size(series: Floats) -> float:
+def effective_size(series: Floats) -> float:
     """For the mean of `series` (chains, draws), with each chain split in two."""
     half = series.shape[1] // 2
     halves = series[:, : 2 * half] - series.mean()

@@ -58,6 +58,8 @@ class Results(Names):
                     continue
                 values = self._block(part, offsets)[..., ::thin]
                 table = figures(values, False, prob, interval, quick=part.offsets.size > ROWS_IN_FULL)
+                if self.chains * self.draws == 1:  # A point estimate, and not one draw of many.
+                    table[:, [summary.SD, summary.MCSE]] = 0
                 if quantity.moments:
                     for column, known in zip(
                         (summary.MEAN, summary.SD, summary.MCSE), quantity.moments(offsets), strict=True

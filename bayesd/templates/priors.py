@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesd.distributions import Distribution
 from bayesd.errors import InputError, suggestion
-from bayesd.ir.evaluate import constant
-from bayesd.ir.expr import TRUE, Array
+from bayesd.ir.expr import Array
 from bayesd.language import syntax
-from bayesd.language.expressions import Translator
-from bayesd.language.parser import parse_expression
+from bayesd.language.priors import in_prior, parse_prior, read_prior
 from bayesd.language.scope import Scope
 from bayesd.language.variables import Variable
 from bayesd.language.writing import write, write_number
@@ -46,12 +45,9 @@ class Priors:
         self.notes: list[str] = []
         self._chosen: dict[str, dict[Position | None, str]] = {}
         for key, prior in given.items():
-            try:
+            with in_prior(key, f"model.options.priors.{key}"):
                 name, position = self._element(unicodedata.normalize("NFC", key))
                 self._chosen.setdefault(name, {})[position] = self._right_side(name, key, prior)
-            except InputError as error:
-                message = f"In the prior of `{key}`: {error.message}"
-                raise InputError(message, error.place, f"model.options.priors.{key}") from None
         self.code = f"{model}\n\n{PRIOR.sub(self._statements, rest)}"
 
     def _axes(self, name: str) -> list[tuple[str, list[Any]]]:
@@ -78,24 +74,15 @@ class Priors:
 
     def _right_side(self, name: str, key: str, prior: str | float) -> str:
         limits = self._ranges.get(name, Range())
-        tree = parse_expression(prior if isinstance(prior, str) else write_number(prior))
-        text, others = write(tree), set(syntax.names_in(tree))
-        if not any(isinstance(node, syntax.Call | syntax.Name) for node in tree.walk()):
-            return f"= {write_number(_fixed_value(tree, limits))}"
+        tree = parse_prior(prior)
         scalars = [other for other, line in self._lines.items() if not line["subscripts"] and other != name]
-        translator = Translator({})
-        for other in scalars:
-            translator.declare(Variable(Array(other, ()), ()))
-        if isinstance(tree, syntax.Call) and (unknown := sorted(others.difference(scalars))):
+        if isinstance(tree, syntax.Call) and (unknown := sorted(set(syntax.names_in(tree)).difference(scalars))):
             raise InputError(
                 f"`{unknown[0]}` is not another scalar parameter of this model.", Scope().find(unknown[0], tree)
             )
-        family = translator.family(tree, Scope())
-        if family.shape or family.event_rank:
-            raise InputError("A prior is over single numbers. For different ones, name each element.")
-        distribution = family.over(())()
-        translator.check.requirements(distribution.requirements(), (), TRUE, "It is not valid")
-        support = distribution.support
+        if not isinstance(found := read_prior(tree, scalars), Distribution):
+            return f"= {write_number(_fixed_value(found, limits))}"
+        text, support = write(tree), found.support
         if limits.whole and support.kind != "integer":
             raise InputError("It takes a distribution of whole numbers, such as `bernoulli(0.2)`.")
         cuts = {"lower": limits.lower} if support.lower.lower < limits.lower else {}
@@ -130,9 +117,7 @@ class Priors:
         return f"levels({name})"
 
 
-def _fixed_value(tree: syntax.Node, limits: Range) -> float:
-    tensor = Translator({}).number(tree, Scope())
-    value = math.nan if tensor.rank else constant(tensor.at())
+def _fixed_value(value: float, limits: Range) -> float:
     inside = limits.lower < value < limits.upper or (limits.closed and value in (limits.lower, limits.upper))
     if not (inside and math.isfinite(value)) or (limits.whole and not value.is_integer()):
         kind = "whole number" if limits.whole else "number"

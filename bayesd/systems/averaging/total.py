@@ -14,8 +14,8 @@ from bayesd.analysis.bridge import (
     FEWEST_EFFECTIVE_DRAWS,
     LARGEST_ERROR,
     Estimate,
-    _effective_size,
-    _solve,
+    effective_size,
+    solve_bridge,
 )
 from bayesd.arrays import Flags, Floats
 from bayesd.progress import Monitor, Progress
@@ -43,8 +43,10 @@ def estimate_total(space: Space, trace: Trace, rng: np.random.Generator, monitor
         log_proposal = np.logaddexp(np.log(visits / len(early)), independent) - math.log(2)
     at_late, at_proposed = log_proposal[len(early) :].reshape(2, -1)
     ratios = trace.log_weight[:, half:] - at_late.reshape(len(trace.log_weight), -1)
-    effective = min(_effective_size(ratios), ratios.size) if half >= FEWEST_DRAWS else 0
-    solution = _solve(ratios, _log_weights(space, proposed, monitor) - at_proposed, effective) if effective else None
+    effective = min(effective_size(ratios), ratios.size) if half >= FEWEST_DRAWS else 0
+    solution = (
+        solve_bridge(ratios, _log_weights(space, proposed, monitor) - at_proposed, effective) if effective else None
+    )
     if solution is None:
         return Estimate(None, None, False, ["There are too few draws to estimate the marginal likelihood."])
     doubts = [ROUGH] if solution.error > LARGEST_ERROR or effective < FEWEST_EFFECTIVE_DRAWS else []

@@ -8,13 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesd.arrays import Floats, Integers
+from bayesd.distributions import Distribution
 from bayesd.errors import InputError, suggestion
 from bayesd.ir.evaluate import constant
-from bayesd.ir.expr import TRUE
-from bayesd.language import syntax
-from bayesd.language.expressions import Translator
-from bayesd.language.parser import parse_expression
-from bayesd.language.scope import Scope
+from bayesd.language.priors import in_prior, parse_prior, read_prior
 from bayesd.language.variables import Variable
 from bayesd.language.writing import write, write_number
 from bayesd.schemas.dcc import DccGarch
@@ -69,11 +66,8 @@ class Parameters:
                 self.priors[place] = Prior(_default(name, self.sds[k]), *RANGES[name])
         self.keys: dict[int, str] = {}  # Of the request's `priors`, by the place that each decides.
         for key in sorted(request.priors, key=lambda key: "[" in key):  # An element overrides its variable.
-            try:
+            with in_prior(key, f"model.priors.{key}"):
                 self._give(key, request.priors[key])
-            except InputError as error:
-                message = f"In the prior of `{key}`: {error.message}"
-                raise InputError(message, error.place, f"model.priors.{key}") from None
 
     def _present(self, request: DccGarch) -> Iterator[tuple[str, Integers, bool]]:
         lacking = {
@@ -155,28 +149,19 @@ def _default(name: str, sd: float) -> str:
 
 
 def _read(name: str, given: str | float) -> Prior | float:
-    (lower, upper), translator = RANGES[name], Translator({})
-    tree = parse_expression(given if isinstance(given, str) else write_number(given))
-    text = write(tree)
-    if not any(isinstance(node, syntax.Call | syntax.Name) for node in tree.walk()):
-        number = translator.number(tree, Scope())
-        value = math.nan if number.rank else constant(number.at())
-        if not (lower < value < upper or (value == 0 and name in COUPLED)):
+    (lower, upper), tree = RANGES[name], parse_prior(given)
+    if not isinstance(found := read_prior(tree), Distribution):
+        if not (lower < found < upper or (found == 0 and name in COUPLED)):
             raise InputError(f"A fixed value must be one number between {lower:g} and {upper:g}.")
-        return value
-    family = translator.family(tree, Scope())
-    if family.shape or family.event_rank:
-        raise InputError("A prior is over single numbers. For different ones, name each element.")
-    distribution = family.over(())()
-    translator.check.requirements(distribution.requirements(), (), TRUE, "It is not valid")
-    if distribution.support.kind != "interval":
+        return found
+    if found.support.kind != "interval":
         raise InputError("It takes a continuous distribution on the line.")
-    ends = max(lower, constant(distribution.support.lower)), min(upper, constant(distribution.support.upper))
+    ends = max(lower, constant(found.support.lower)), min(upper, constant(found.support.upper))
     if ends[0] >= ends[1]:
         raise InputError(f"It lies outside the parameter's range, {lower:g} to {upper:g}.")
-    cut_flat = distribution.name == "flat" and (name in COUPLED or math.isfinite(ends[1] - ends[0]))
-    proper = distribution.proper or cut_flat
+    cut_flat = found.name == "flat" and (name in COUPLED or math.isfinite(ends[1] - ends[0]))
+    proper = found.proper or cut_flat
     # The likelihood levels off as nu grows, or as omega or a weight nears 0, so it cannot tame infinite mass there.
-    if not proper and not (distribution.name == "flat" and name in ("mu", "omega")):
+    if not proper and not (found.name == "flat" and name in ("mu", "omega")):
         raise InputError("It is improper, and the posterior could be too. Use a proper one.")
-    return Prior(text, *ends, proper)
+    return Prior(write(tree), *ends, proper)

@@ -9,6 +9,7 @@ from bayesd.arrays import Floats
 from bayesd.columns import Columns
 from bayesd.errors import InputError, LimitError
 from bayesd.language.data import Data
+from bayesd.systems.time_series import insist_on_variation, new_rows, unbroken
 
 MOST_SERIES = 100
 MOST_VALUES = 10_000_000  # Rows times pairs of series.
@@ -35,33 +36,15 @@ def read_returns(series: Sequence[str] | None, data: Data) -> Returns:
     if len(names) > MOST_SERIES:
         raise LimitError(f"{len(names):,} `series` are past the limit of {MOST_SERIES}.", field="model.series")
     _check_size(len(names), columns.rows)
-    table = np.array(list(columns.used.values()))
-    complete = np.flatnonzero(~np.isnan(table).any(axis=0))
-    if not complete.size:
-        raise InputError("No row has a value for every one of the series.", field="data")
-    times = range(int(complete[0]) + 1, int(complete[-1]) + 2)  # Returns made from prices begin with a null.
-    values, notes = table[:, times.start - 1 : times.stop - 1], []
-    _insist_on_values(names, values, times.start)
-    if dropped := columns.rows - len(times):
-        notes.append(
-            f"Dropped {dropped:,} of the first and last rows for a null. Rows {times[0]:,} to {times[-1]:,} are used."
-        )
-    for name, spread in zip(names, np.ptp(values, axis=1), strict=True):
-        if spread < 1 / LARGEST:
-            raise InputError(f"`{name}` needs values that vary.", field=f"data.{name}")
+    values, times, notes = unbroken(columns, LARGEST)
+    insist_on_variation(names, values, LARGEST)
     return Returns(names, values, times, notes + _doubts(names, values))
 
 
 def new_returns(fitted: Returns, data: Data) -> Floats:
     """Rows that follow the fitted ones, as (series, rows)."""
-    columns = Columns(data)
-    for name in fitted.names:
-        if name not in columns.given:
-            raise InputError(f"New rows need every series, and these have no `{name}`.", field=f"data.{name}")
-        columns.take(name, "series")
-    _check_size(len(fitted.names), len(fitted.times) + columns.rows)
-    values = np.array(list(columns.used.values()))
-    _insist_on_values(fitted.names, values, 1)
+    values = new_rows(fitted.names, data, LARGEST)
+    _check_size(len(fitted.names), len(fitted.times) + values.shape[1])
     return values
 
 
@@ -80,16 +63,6 @@ def check_estimable(returns: Returns, fewest: int) -> None:
 def _check_size(series: int, rows: int) -> None:
     if rows > (most := MOST_VALUES // (series * (series + 1) // 2)):
         raise LimitError(f"{rows:,} rows are past the limit of {most:,} for {series} series.", field="data")
-
-
-def _insist_on_values(names: Sequence[str], values: Floats, first_row: int) -> None:
-    for column, row in np.argwhere(~(np.abs(values) < LARGEST))[:1]:
-        fault = (
-            "is null, and every later variance depends on it. Fill it in, or cut the table"
-            if np.isnan(values[column, row])
-            else f"is past {LARGEST:g}. Use larger units"
-        )
-        raise InputError(f"Row {first_row + row} of `{names[column]}` {fault}.", field=f"data.{names[column]}")
 
 
 def _doubts(names: Sequence[str], values: Floats) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesd import limits
 from bayesd.analysis.bridge import Estimate
-from bayesd.analysis.summary import defined
+from bayesd.analysis.summary import FEWEST_DRAWS, defined
 from bayesd.arrays import Floats, Integers
 from bayesd.errors import InputError, LimitError
 from bayesd.ir.evaluate import Tick, unticked
@@ -37,7 +37,7 @@ from bayesd.systems.dcc.ticking import ticker
 from bayesd.systems.dcc.uncertainty import freedom
 from bayesd.systems.dcc.walk import EXPECTED, PATHS, Future, Walk
 from bayesd.systems.posterior import SystemPosterior
-from bayesd.systems.system import Fitted, Moments, Prediction, Quantity, System, held, refuse_settings, variable
+from bayesd.systems.system import Fitted, Prediction, Quantity, System, held, refuse_settings, variable
 from bayesd.systems.task import Task
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ class DccSystem(System):
         points, parameters = posterior.stored["points"], self.parameters
         own = [held(parameters.variables[name], points[places]) for name, places in parameters.places.items()]
         paths = self._paths(self.walk(points), list(PATHS), self.returns.times, points.shape[1])
-        return _certain_if_single(own + paths, points[0].size)
+        return own + paths
 
     def predict(
         self, posterior: SystemPosterior, request: PredictionRequest, rng: np.random.Generator, monitor: Monitor
@@ -207,7 +207,7 @@ class DccSystem(System):
         asked = {name.partition("[")[0].strip() for name in request.vars or ["y"]}
         noisy = request.kind == "observation" and "y" in asked
         random = method == "simulate" or noisy or (horizon > 0 and "residual" in asked)
-        repeats = math.ceil((request.paths or DEFAULT_PATHS) / points[0].size) if random else 1
+        repeats = math.ceil(max(request.paths or DEFAULT_PATHS, FEWEST_DRAWS) / points[0].size) if random else 1
         if points[0].size * repeats > (most := ROW_VALUES // max(self.parameters.series**2, len(points))):
             raise LimitError(
                 f"That is past the limit of {most:,} paths for this model. Set `paths` lower.", field="paths"
@@ -215,7 +215,7 @@ class DccSystem(System):
         future = Future(method, noisy, repeats, int(rng.integers(2**63)))
         walk = self.walk(points, ticker(monitor, "summarising"), new, future)
         paths = self._paths(walk, ["y", *PATHS], times, points.shape[1])
-        return Prediction(paths if random else _certain_if_single(paths, points[0].size), ["y"], repeats, notes)
+        return Prediction(paths, ["y"], repeats, notes)
 
     def mode(self, posterior: SystemPosterior, monitor: Monitor, prob: float) -> Mode:
         points, tick = posterior.stored["points"], ticker(monitor, "summarising")
@@ -264,15 +264,6 @@ class DccSystem(System):
     def improper_priors(self) -> dict[str, str]:
         priors = {self.parameters.names[place]: self.parameters.priors[place] for place in self.sampled}
         return {name: prior.text for name, prior in priors.items() if not prior.proper}
-
-
-def _certain_if_single(quantities: list[Quantity], draws: int) -> list[Quantity]:
-    """A point has an sd of 0, where one draw of something random would have none."""
-
-    def moments(quantity: Quantity, offsets: Integers) -> Moments:
-        return Moments(quantity.values(offsets).ravel(), np.zeros(len(offsets)))
-
-    return [replace(own, moments=partial(moments, own)) if draws == 1 else own for own in quantities]
 
 
 def _mean(points: Floats) -> Floats:

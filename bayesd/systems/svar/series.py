@@ -1,6 +1,5 @@
 """The user's columns as one unbroken run of rows, and their lags."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from bayesd.columns import Columns
 from bayesd.errors import InputError, LimitError
 from bayesd.language.data import Data
 from bayesd.schemas.svar import StructuralVar
+from bayesd.systems.time_series import insist_on_variation, new_rows, unbroken
 
 MOST_REGRESSORS = 500
 LARGEST = 1e100  # Squares of products must stay within doubles.
@@ -47,43 +47,18 @@ def read_series(request: StructuralVar, data: Data) -> Series:
         listed = ", ".join(f"`{name}`" for name in names[:20])
         message = f"`A` has {size} rows, but there are {len(names)} series: {listed}. Name {size} in `series`."
         raise InputError(message, field="model.series")
-    table = np.column_stack([columns.used[name] for name in names])
-    complete = np.flatnonzero(~np.isnan(table).any(axis=1))
-    if not complete.size:
-        raise InputError("No row has a value for every one of the series.", field="data")
-    start, stop = int(complete[0]), int(complete[-1]) + 1  # Growth rates begin with a null, and vintages end in some.
-    dropped, table = len(table) - (stop - start), table[start:stop]
-    _insist_on_values(names, table, start + 1)
-    _check_lags(request.lags, *table.shape)
-    for name, spread in zip(names, np.ptp(table, axis=0), strict=True):
-        if spread < 1 / LARGEST:
-            raise InputError(f"`{name}` needs values that vary.", field=f"data.{name}")
-    notes = [f"Dropped {dropped:,} of the first and last rows for a null. Rows {start + 1:,} to {stop:,} are used."]
+    values, times, notes = unbroken(columns, LARGEST)
+    _check_lags(request.lags, len(times), size)
+    insist_on_variation(names, values, LARGEST)
+    table = np.ascontiguousarray(values.T)
     means = table.mean(axis=0)
-    return Series(names, request.lags, means, table - means, start + 1, notes if dropped else [])
+    return Series(names, request.lags, means, table - means, times.start, notes)
 
 
 def continued(series: Series, data: Data) -> Series:
     """New rows, after the last fitted ones, which give them their lags."""
-    columns = Columns(data)
-    for name in series.names:
-        if name not in columns.given:
-            raise InputError(f"New rows need every series, and these have no `{name}`.", field=f"data.{name}")
-        columns.take(name, "series")
-    table = np.column_stack(list(columns.used.values()))
-    _insist_on_values(series.names, table, 1)
-    centred = np.vstack([series.centred[-series.lags :], table - series.means])
+    centred = np.vstack([series.centred[-series.lags :], new_rows(series.names, data, LARGEST).T - series.means])
     return Series(series.names, series.lags, series.means, centred, series.times.stop - series.lags, [])
-
-
-def _insist_on_values(names: Sequence[str], table: Floats, first_row: int) -> None:
-    for row, column in np.argwhere(~(np.abs(table) < LARGEST))[:1]:
-        fault = (
-            "is null, and later rows need it as a lag. Fill it in, or cut the table"
-            if np.isnan(table[row, column])
-            else f"is past {LARGEST:g}. Use larger units"
-        )
-        raise InputError(f"Row {first_row + row} of `{names[column]}` {fault}.", field=f"data.{names[column]}")
 
 
 def _check_lags(lags: int, rows: int, size: int) -> None:

@@ -12,12 +12,10 @@ from bayesd.arrays import Floats
 from bayesd.distributions import NAMES, Distribution
 from bayesd.errors import InputError
 from bayesd.ir.evaluate import Frame, constant
-from bayesd.ir.expr import TRUE, Array
+from bayesd.ir.expr import Array
 from bayesd.ir.tensor import whole_array
 from bayesd.language import syntax
-from bayesd.language.expressions import Translator
-from bayesd.language.parser import parse_expression
-from bayesd.language.scope import Scope
+from bayesd.language.priors import in_prior, parse_prior, read_prior
 from bayesd.language.writing import write
 
 IMPACT = re.compile(r"H\[\s*([0-9]{1,3})\s*,\s*([0-9]{1,3})\s*\]")
@@ -123,24 +121,13 @@ class Structure:
 
 
 def _read(given: float | str, name: str, field: str) -> Prior | float:
-    if not isinstance(given, str):
-        return given
-    try:
-        tree, translator = _with_mirrors(parse_expression(given)), Translator({})
-        text = write(tree)
-        if not any(isinstance(node, syntax.Call | syntax.Name) for node in tree.walk()):
-            number = translator.number(tree, Scope())
-            if number.rank or not math.isfinite(value := constant(number.at())):
-                raise InputError("A fixed value must be one finite number.")
-            return value
-        family = translator.family(tree, Scope())
-        if family.shape or family.event_rank:
-            raise InputError("It must be a distribution of single numbers.")
-        distribution = family.over(())()
-        translator.check.requirements(distribution.requirements(), (), TRUE, "It is not valid")
-    except InputError as error:
-        raise InputError(f"In the prior of `{name}`: {error.message}", error.place, field) from None
-    return Prior(text, distribution, constant(distribution.support.lower), constant(distribution.support.upper))
+    with in_prior(name, field):
+        found = read_prior(tree := _with_mirrors(parse_prior(given)))
+        if isinstance(found, Distribution):
+            return Prior(write(tree), found, constant(found.support.lower), constant(found.support.upper))
+        if not math.isfinite(found):
+            raise InputError("A fixed value must be one finite number.")
+        return found
 
 
 def _with_mirrors(node: syntax.Node) -> syntax.Node:
