@@ -14,6 +14,7 @@ from bayesd.discrete.target import GibbsTarget
 from bayesd.engines.gibbs.sample import sample
 from bayesd.methods.convergence import Convergence
 from bayesd.methods.job import Job, Method, Outcome, unmeasured
+from bayesd.methods.scouting import MISSED_MODE, missed_a_mode_given_codes
 from bayesd.schemas.results import Diagnostics
 
 
@@ -45,6 +46,8 @@ class Gibbs:
         seconds = time.monotonic() - started
         values, statistics = convergence.measure(run.points)
         diagnostics = convergence.diagnose(statistics, run.divergences, run.problems)
+        if diagnostics.reliable and not convergence.notes and missed_a_mode_given_codes(job, self.target, run.points):
+            diagnostics = convergence.diagnose(statistics, run.divergences, [MISSED_MODE])
         return Outcome(values, diagnostics, seconds, statistics, run.notes + convergence.notes, run.recipe)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from bayesd.analysis.bridge import Estimate
 from bayesd.arrays import Flags, Floats
 from bayesd.engines import basins
-from bayesd.engines.approach import approach, find_starts
+from bayesd.engines.approach import CLIMB_CALLS, approach, climb, find_starts
 from bayesd.engines.chains import Chains
 from bayesd.engines.clock import OutOfTime
+from bayesd.engines.metric import unit_metric
 from bayesd.engines.replay import RUNAWAY, TOO_SOON, clock_for, where_stopped
 from bayesd.engines.smc.reference import Reference, fit_reference
 from bayesd.engines.smc.tempering import Tempering
@@ -20,6 +21,7 @@ from bayesd.methods.continuous import Continuous, prior_points
 from bayesd.methods.convergence import Convergence
 from bayesd.methods.job import Job, Outcome
 from bayesd.methods.populations import as_outcome, disagreements, evidence_record, run_count
+from bayesd.methods.scouting import far_starts
 from bayesd.progress import Progress
 
 FEWEST_PARTICLES = 2000
@@ -28,6 +30,7 @@ PARTICLE_VALUES = 2**23  # In one run.
 ATTEMPTS = 4
 PRIOR_DRAWS = 1000
 CLIMBERS = 16
+AT_REST = 1e-2  # The squared length of a gradient.
 EXTREMES = (0.01, 0.99)
 UNSETTLED = "The particles were still drifting at the end, so they may cover only part of the posterior. Try `nuts`."
 WIDEST_EVIDENCE = 0.3  # The sd of the log evidence among runs that agree.
@@ -100,6 +103,10 @@ class Smc(Continuous):
             return reference
         peaks = approach(chains, starts, True, rng)[0][:, 0]
         heights = chains.evaluate(peaks)[0]
+        far = climb(chains, far_starts(target, self.job.rng(4))[:, None], unit_metric(target.dimension), CLIMB_CALLS)
+        # A far climb that has not come to rest, as in the neck of a funnel, would only widen the reference.
+        rested = np.square(far.gradients[:, 0]).sum(axis=1) < AT_REST
+        peaks, heights = np.vstack([peaks, far.points[rested, 0]]), np.append(heights, far.heights[rested])
         return reference.covering(peaks[heights > np.nanmax(heights) - basins.negligible(target.dimension)])
 
     def _improper_coordinates(self) -> Flags:
