@@ -1,8 +1,9 @@
 """How to fit a model."""
 
-import hashlib
-from typing import Literal, Self
+import json
+from typing import Any, Literal, Self
 
+import xxhash
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from bayesd import limits
@@ -64,8 +65,20 @@ class Settings(BaseModel):
             raise ValueError("`prior_only` leaves ABC nothing to compare. Leave `method` out")
         return self
 
-    def seeded(self, model: str) -> Self:
-        """With a seed, which comes from the model's text if none was given."""
+    def seeded(self, *request: Any) -> Self:
+        """With a seed, which comes from the request if none was given.
+
+        Fits to different data must not share one, or differences between their draws would lack their true spread.
+        """
         if self.seed is not None:
             return self
-        return self.model_copy(update={"seed": int.from_bytes(hashlib.sha256(model.encode()).digest()[:7])})
+        return self.model_copy(update={"seed": int.from_bytes(_digest(request)[:7])})
+
+
+def _digest(value: Any) -> bytes:
+    def plain(other: Any) -> Any:
+        if isinstance(other, bytes) or (hasattr(other, "tobytes") and not other.dtype.hasobject):
+            return xxhash.xxh3_128_hexdigest(other if isinstance(other, bytes) else other.tobytes())
+        return other.tolist() if hasattr(other, "tolist") else str(other)
+
+    return xxhash.xxh3_128_digest(json.dumps(value, default=plain, skipkeys=True).encode())

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-DEFAULT_SEED = 1  # The library and the service each derive their own, which would give different draws.
 KEY_VARIABLE = "BAYESD_API_KEY"
 
 
@@ -66,7 +65,7 @@ class FitOptions(CheckOptions):
     chains: Annotated[int | None, option("N", "4 by default.")] = None
     draws: Annotated[int | None, option("N", "For each chain; by default, until the fit is reliable.")] = None
     warmup: Annotated[int | None, option("N", "By default, until it has settled.")] = None
-    seed: Annotated[int | None, option("N", f"{DEFAULT_SEED} by default.")] = None
+    seed: Annotated[int | None, option("N", "By default, from the model and the data.")] = None
     max_seconds: Annotated[float | None, option("SECONDS", "Then stop with the draws in hand; 600 by default.")] = None
     target_accept: Annotated[float | None, option("P", "The sampler's acceptance target.")] = None
     init: Annotated[Texts, option("NAME=JSON", "A starting value.")] = None

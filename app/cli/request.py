@@ -11,7 +11,7 @@ import orjson
 from pydantic import BaseModel, ValidationError
 
 from app.cli.faults import Listing, Located
-from app.cli.options import DEFAULT_SEED, CheckOptions
+from app.cli.options import CheckOptions
 from bayesd.errors import InputError, Place
 from bayesd.requests import SYSTEMS
 from bayesd.schemas.tables import TableInfo, TableOptions
@@ -79,7 +79,10 @@ def read_request(options: CheckOptions) -> Request:
         raise InputError("A request that names a `dataset` needs --url, and no data file.", field="dataset")
     extra = _json_pairs("--set", options.set_)
     data = _data(written, extra, keep_order=spec.model.kind in SYSTEMS)
-    return Request(spec, data, _data_file(data_file, options), program_file, frozenset(extra), notes=[])
+    file = _data_file(data_file, options)
+    # The library and the service would each derive another seed, and so give different draws.
+    settings = spec.settings.seeded(spec.model.model_dump(), spec.dataset, data, file and file.content)
+    return Request(spec.model_copy(update={"settings": settings}), data, file, program_file, frozenset(extra), notes=[])
 
 
 def validated(kind: type[Record], fields: dict[str, Any]) -> Record:
@@ -168,8 +171,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def _settings(written: dict[str, Any], options: CheckOptions) -> dict[str, Any]:
     given = {name: getattr(options, name, None) for name in Settings.model_fields}
     given |= {"init": _json_pairs("--init", given["init"]) or None, "prior_only": options.prior_only or None}
-    settings = _merged(written, {name: value for name, value in given.items() if value is not None})
-    return settings | {"seed": DEFAULT_SEED} if settings.get("seed") is None else settings
+    return _merged(written, {name: value for name, value in given.items() if value is not None})
 
 
 def _data(written: Any, extra: dict[str, Any], keep_order: bool) -> dict[str, Any]:

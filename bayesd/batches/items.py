@@ -70,6 +70,7 @@ class _Items:
     def __init__(self, batch: Batch, variations: Sequence[Data], monitor: Monitor) -> None:
         self.ready: dict[int, Fitted | BayesdError] = {}
         self._batch, self._variations, self._monitor = batch, variations, monitor
+        self._settings = batch.settings.seeded(batch.model.model_dump(), batch.data)
         self._likeness, self._offered = Likeness(), set[int]()
         self._described = cache(self._describe)
 
@@ -78,7 +79,7 @@ class _Items:
         batch = self._batch
         try:
             source = batch.source(self._variations[index])
-            posterior = fit(source, source.data, batch.settings, self._monitor)
+            posterior = fit(source, source.data, self._settings, self._monitor)
             rows = posterior.report.summary
             if batch.expressions:
                 rows = rows + posterior.query(QueryRequest(expressions=batch.expressions), self._monitor).summary

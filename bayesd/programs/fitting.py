@@ -47,10 +47,10 @@ def make_job(
     monitor(Progress("checking", 0.0))
     model = _build(source, settings)
     most_draws(model, settings)
+    given = [variable.given.values for variable in model.variables.values() if variable.given]
+    settings = settings.seeded(source.code, given)
     monitor(Progress("compiling", 0.0))
-    return Job(
-        model, Layout(model), settings.seeded(source.code), monitor, deadline, replay and replay["engine"], idle_cores
-    )
+    return Job(model, Layout(model), settings, monitor, deadline, replay and replay["engine"], idle_cores)
 
 
 def _roles(model: Model) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from bayesd.systems.task import Task
 
 
 def _task(system: System, settings: Settings) -> Task:
-    return Task(settings.seeded(system.kind), time.monotonic() + settings.max_seconds)
+    return Task(settings.seeded(system.kind, system.data), time.monotonic() + settings.max_seconds)
 
 
 def _roles(system: System) -> dict[str, Any]:

@@ -17,3 +17,10 @@ def test_a_frames_categories_order_a_formulas_levels():
 def test_hidden_values_are_missing(y):
     (row,) = bayesd.fit("y ~ normal(m, 1); m ~ normal(0, 1)", {"y": y}, {"seed": 1}).summary(["m"])
     assert abs(row.mean - 6 / 3) <= 4 * row.mcse + 1e-12
+
+
+def test_fits_to_different_data_have_independent_noise():
+    code = "y ~ normal(m, 1); m ~ normal(0, 1)"
+    one, again, other = (bayesd.fit(code, {"y": y}).draws().values.ravel() for y in (0.5, 0.5, 0.6))
+    np.testing.assert_array_equal(one, again)
+    assert abs(np.corrcoef(one, other)[0, 1]) < 4 / np.sqrt(one.size)
