@@ -16,6 +16,7 @@ from bayesd.progress import Monitor, Progress
 
 ROOM = 5
 POINTS, POINTS_IN_ALL = 2000, 5000
+MARKS = 200
 
 
 def pairs(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor) -> Figure:
@@ -26,6 +27,8 @@ def pairs(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor) ->
     figure, panels = canvas.grid_of(cells, (side, side))
     points = min(POINTS_IN_ALL // max(len(cells) - count, 1), POINTS, draws)
     kept = np.linspace(0, draws - 1, points).astype(np.int64)
+    diverged = np.flatnonzero(posterior.sampler.get("diverging", ()))
+    marked = diverged[:: diverged.size // MARKS + 1]
     length = round(13 * side)  # Of a name that fits along a panel.
     with np.errstate(all="ignore"):
         sides = [_Side(subject, kept, rng) for subject in shown]
@@ -36,6 +39,10 @@ def pairs(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor) ->
                 panel.set_title(canvas.label(shown[row].name, length) if count > 1 else "", size=9)
             else:
                 _scatter(panel, sides[column], sides[row])
+                if marked.size:
+                    panel.plot(
+                        sides[column].draws[marked], sides[row].draws[marked], "x", color=canvas.RED, markersize=4
+                    )
             sides[column].set_axis(panel, "x", canvas.label(shown[column].name, length) if row == count - 1 else None)
             if row != column:
                 sides[row].set_axis(panel, "y", None if column else canvas.label(shown[row].name, length))
@@ -43,7 +50,8 @@ def pairs(posterior: Posterior, vars: Sequence[str] | None, monitor: Monitor) ->
         canvas.note(figure, "One element has no pairs. Name more in vars.")
     else:
         jitter = " Discrete values are spread out a little." * any(side.spread for side in sides)
-        canvas.note(figure, f"{points:,} of {draws:,} draws. r is the correlation of them all.{jitter}")
+        marks = f" Red crosses: {marked.size:,} of {diverged.size:,} divergences." * bool(diverged.size)
+        canvas.note(figure, f"{points:,} of {draws:,} draws. r is the correlation of them all.{jitter}{marks}")
     canvas.note_first(figure, count, total)
     return figure
 

@@ -95,3 +95,9 @@ def test_refusals_name_what_there_is(groups):
         plot(groups, "trace", format="pdf")
     with pytest.raises(InputError, match="no variable `n`"):
         plot(groups, "trace", ["n"])
+
+
+def test_pairs_mark_the_divergences():
+    code = "x[1:2] ~ normal(0, 1); log_likelihood += where(x[1] > 1, -inf, 0)"
+    walled = bayesd.fit(code, {}, {"seed": 1, "draws": 200, "method": "nuts"})
+    assert f"of {walled.report.diagnostics.divergences:,} divergences" in words(plot(walled, "pair"))
