@@ -123,7 +123,7 @@ class _Search:
         self._centre, self._spread = draws.mean(axis=0), draws.std(axis=0)
 
     def _outside(self, points: Floats) -> Flags:
-        return (points < self._lowest) | (points > self._highest)
+        return np.asarray((points < self._lowest) | (points > self._highest))
 
     def _climb(self, starts: Floats) -> Places:
         return climb(self._chains, starts[:, None], unit_metric(self._chains.dimension), CLIMB_CALLS)

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from bayesd.arrays import LANES, Floats, Integers
 from bayesd.engines.gibbs.blocks import jump_with_block
 from bayesd.engines.gibbs.moves import fill_scales, fly, jump, refresh, sweep_colours
+from bayesd.engines.gibbs.ridge import SLIDES, slide
 from bayesd.engines.gibbs.state import Density, Lanes, Structure, Tuning
 from bayesd.engines.native.memory import call
 from bayesd.jit import jit
@@ -67,6 +68,8 @@ def advance(
             continue
         if len(structure.colours):
             calls += sweep_colours(terms, structure, tuning, lanes, rng, gain) + refresh(density, lanes)
+        for _ in range(SLIDES if len(tuning.ridge) else 0):
+            calls += slide(density, structure, tuning, lanes, rng)
         if dimension:
             calls += fly(density, structure, tuning, lanes, rng, gain, record.divergences[group])
         if len(record.forces):

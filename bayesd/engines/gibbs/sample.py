@@ -10,6 +10,7 @@ from bayesd.engines import basins
 from bayesd.engines.clock import Clock, OutOfTime
 from bayesd.engines.gibbs.machine import DRAW, Groups, Record, advance, evaluate
 from bayesd.engines.gibbs.moves import STEP
+from bayesd.engines.gibbs.ridge import find_ridge
 from bayesd.engines.gibbs.state import LEVELS, Density, MixedTarget, Structure, Tuning
 from bayesd.engines.replay import TOO_SOON, clock_for, where_stopped
 from bayesd.engines.sample import FEWEST_DRAWS, FIRST_DRAWS, Judge, Run
@@ -26,6 +27,7 @@ DEFAULT_ACCEPT = 0.85
 RESTARTS = 4
 BLOCK_MOVES = 6
 APART = 0.05  # The variance between chains, over that within them, that calls for block moves.
+SLUGGISH = 0.1  # The variance of a step, over that of the draws, below which a chain creeps.
 PATIENCE = 6  # Doublings before a lack of progress counts, since discrete chains can be slow and still sound.
 SHORTENED = "A trajectory diverged, so the kept draws were started afresh with shorter steps."
 
@@ -146,6 +148,17 @@ class _Sampler:
         self.warm_up()
         return True
 
+    def _take_up_ridge(self) -> None:
+        """If the counts' total is slow to mix, slide along the ridge that the draws so far have traced."""
+        structure = self.target.structure
+        counts = structure.upper - structure.lower >= LEVELS
+        if not self.dimension or counts.sum() < 2:
+            return
+        total = self.kept[self.dimension :].sum(axis=0, where=counts[:, None, None])
+        if total.std() > 0 and np.diff(total).var() < SLUGGISH * total.var():
+            ridge, width = find_ridge(self.kept, counts)
+            self.tuning = self.tuning._replace(ridge=ridge, ridge_width=width)
+
     def _take_record(self) -> None:
         record = self.record
         self.kept = np.concatenate([self.kept, record.points[:, :, : record.cursor[DRAW]]], axis=2)
@@ -178,6 +191,8 @@ class _Sampler:
                     " discrete parameters may have modes that steps of one or two elements cannot cross."
                 )
                 return
+            if len(disagreements) == 1:
+                self._take_up_ridge()
             wanted = min(2 * wanted, max_draws)
 
     def check_movement(self) -> None:
@@ -211,7 +226,7 @@ def _groups(count: int, dimension: int, elements: int) -> Groups:
 def _tuning(dimension: int, structure: Structure, accept: float) -> Tuning:
     factor = np.eye(dimension if dimension <= LARGEST_DENSE else 0)
     strides, curvatures = np.ones(len(structure.lower)), np.ones((len(structure.partners), LEVELS))
-    return Tuning(np.ones(dimension), factor, np.array([0.1, 1.5, accept]), strides, 0, curvatures)
+    return Tuning(np.ones(dimension), factor, np.array([0.1, 1.5, accept]), strides, 0, curvatures, np.zeros(0), 0.0)
 
 
 def _record(groups: Groups, chains: int, draws: int, forces: bool) -> Record:

@@ -43,6 +43,8 @@ class Tuning(NamedTuple):
     strides: Floats  # Of each element's random walk.
     block_moves: int  # In each sweep.
     curvatures: Floats  # (partners, LEVELS)
+    ridge: Floats  # (dimension + elements,): a direction to slide along; or empty.
+    ridge_width: float
 
 
 class Lanes(NamedTuple):
