@@ -8,8 +8,10 @@ import numpy as np
 
 from bayesd.analysis.summary import Statistics
 from bayesd.analysis.verdict import diagnose
+from bayesd.arrays import Floats
 from bayesd.discrete.conditioning import Conditioned
 from bayesd.discrete.elimination import listed
+from bayesd.discrete.gaps import missed_values
 from bayesd.discrete.target import GibbsTarget
 from bayesd.engines.gibbs.sample import sample
 from bayesd.methods.convergence import Convergence
@@ -39,6 +41,12 @@ class Gibbs:
     def check(self) -> None:
         self.target.starts(self.job.rng(2), 1)
 
+    def _missed_a_mode(self, points: Floats) -> bool:
+        job, target = self.job, self.target
+        if missed_a_mode_given_codes(job, target, points):
+            return True
+        return not job.settings.init and missed_values(target, points, job.rng(5), job.monitor)
+
     def run(self) -> Outcome:
         job, started = self.job, time.monotonic()
         convergence = _Convergence(job, self.target)
@@ -46,7 +54,7 @@ class Gibbs:
         seconds = time.monotonic() - started
         values, statistics = convergence.measure(run.points)
         diagnostics = convergence.diagnose(statistics, run.divergences, run.problems)
-        if diagnostics.reliable and not convergence.notes and missed_a_mode_given_codes(job, self.target, run.points):
+        if diagnostics.reliable and not convergence.notes and self._missed_a_mode(run.points):
             diagnostics = convergence.diagnose(statistics, run.divergences, [MISSED_MODE])
         return Outcome(values, diagnostics, seconds, statistics, run.notes + convergence.notes, run.recipe)
 

@@ -25,6 +25,7 @@ from bayesd.errors import FitError
 from bayesd.methods.continuous import Continuous, prior_points
 from bayesd.methods.job import Job, Outcome
 from bayesd.methods.populations import as_outcome, evidence_record
+from bayesd.methods.scouting import MISSED_MODE, missed_a_mode
 from bayesd.progress import Progress
 
 PARETO_LIMIT = 0.7
@@ -74,6 +75,8 @@ class Laplace(Continuous):
                 f"The posterior is too far from normal for the Laplace approximation: its importance weights have"
                 f" {figures}, against limits of {PARETO_LIMIT} and {ESS_LIMIT}. {OTHERWISE}"
             )
+        if not problems and missed_a_mode(job, self.target, points.T[:, None]):
+            problems.append(MISSED_MODE)
         log_evidence, variance = log_mean(raw)
         evidence = Estimate(log_evidence, math.sqrt(variance), not problems, [], "laplace_importance_sampling")
         recipe = where_stopped(self._clock) | evidence_record(evidence)

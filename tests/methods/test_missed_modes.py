@@ -44,3 +44,16 @@ def test_the_neck_of_a_funnel_is_no_mode():
     code = "y ~ student_t(4, a[g], 1); a[1:30] ~ normal(m, t); m ~ normal(0, 5); t ~ half_cauchy(2)"
     data = {"y": rng.normal(size=30)[group] + rng.normal(size=300), "g": group + 1}
     assert bayesd.fit(code, data, {"seed": 1}).report.diagnostics.reliable
+
+
+def test_laplace_at_the_lesser_mode_is_unreliable():
+    code = "y ~ normal(m, 3); m ~ student_t(30, 0, 0.3)"
+    posterior = bayesd.fit(code, {"y": 48.0}, {"seed": 1, "method": "laplace"})
+    assert MISSED_MODE in posterior.report.diagnostics.problems
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_a_count_with_two_distant_values(seed):
+    """A fifth of the mass is at 10 and the rest at 30. With the first seed every chain goes to 30."""
+    posterior = bayesd.fit("y ~ normal((k - 20)^2, 3); k ~ poisson(21)", {"y": 100}, {"seed": seed})
+    assert not posterior.report.diagnostics.reliable
