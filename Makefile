@@ -4,7 +4,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,$(
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: serve test check format openapi docs dev constraints soak calibrate benchmark-service benchmark-upload
+.PHONY: serve test check format openapi docs dev constraints soak calibrate benchmark benchmark-service benchmark-upload
 
 serve: .venv/.runtime  ## Options go in ARGS: make serve ARGS="--port 9000"
 	@exec $(BIN)/bayesd serve $(ARGS)
@@ -35,6 +35,9 @@ soak: dev
 
 calibrate: dev
 	$(BIN)/python -m benchmarks.calibration $(ARGS)
+
+benchmark: dev
+	$(BIN)/python -m benchmarks.tour $(ARGS)
 
 benchmark-service: dev
 	$(BIN)/python -m benchmarks.service $(ARGS)

@@ -97,7 +97,7 @@ def canonical_variations(text: Buffer, keep_order: bool) -> Buffer:
 def title_of(model: AnyModel) -> str:
     match model:
         case Program(code=text) | Formula(formula=text) | Template(name=text):
-            line = "; ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+            line = "; ".join(" ".join(line.split()) for line in text.splitlines() if line.strip()[:1] not in "#")
             return line if len(line) <= TITLE_LENGTH else line[: TITLE_LENGTH - 1] + "…"
     return model.kind.replace("_", " ")
 

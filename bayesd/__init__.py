@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from bayesd.fitting import check, fit, restore, warm_up
     from bayesd.posterior import Posterior
 
-__all__ = ["ENGINE_VERSION", "Posterior", "Settings", "check", "fit", "restore", "warm_up"]
+__all__ = ["DRAWS_VERSION", "ENGINE_VERSION", "Posterior", "Settings", "check", "fit", "restore", "warm_up"]
 
-ENGINE_VERSION = "1"  # Part of a fit's id. It goes up when the same request should no longer get the cached answer.
+ENGINE_VERSION = "2"  # Part of a fit's id. It goes up when the same request should no longer get the cached answer.
+DRAWS_VERSION = "1"  # It goes up when the rows of stored draws no longer mean what they did.
 
 
 def __getattr__(name: str) -> Any:

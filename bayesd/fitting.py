@@ -75,6 +75,8 @@ def fit(
 ) -> Posterior:
     """Given an earlier posterior's `recipe`, `replay` repeats its draws."""
     settings = _read(settings=settings).settings
+    if replay:
+        settings = settings.model_copy(update={"seed": replay["seed"]})
     if isinstance(found := _lowered(model, data), Source):
         return programs.fit(found, settings, monitor, replay, idle_cores)
     return systems.fit(found, settings, monitor, replay, idle_cores)

@@ -87,7 +87,7 @@ def overlay(base: Mapping[str, Any], changes: "Data") -> dict[str, Any]:
 
 
 def precompile() -> None:
-    """Load the front ends, their grammars and the systems' kernels, so that the first request does not wait for them."""
+    """Load the front ends, their grammars and the systems' kernels, so that no request waits for them."""
     data = {"y": [1.0, 3.0, 2.0], "x": [0.0, 1.0, 3.0]}
     lower(Formula(formula="y ~ x"), data)
     lower(Template(kind="template", name="normal_mean"), data)

@@ -55,7 +55,7 @@ def as_bytes(values: Floats) -> memoryview:
 def describe(fit_id: str, posterior: "Posterior") -> StoredDraws:
     pieces, checksum = chunks(posterior), xxhash.xxh3_128_hexdigest(as_bytes(posterior.values))
     blob = Blob(fit_id, checksum, len(pieces), sum(map(len, pieces)))
-    return StoredDraws(blob, posterior.values.shape, posterior.recipe, bayesd.ENGINE_VERSION, tuple(posterior.sampler))
+    return StoredDraws(blob, posterior.values.shape, posterior.recipe, bayesd.DRAWS_VERSION, tuple(posterior.sampler))
 
 
 def chunks(posterior: "Posterior") -> list[memoryview]:
@@ -81,7 +81,7 @@ def keep(run: Run, blob: Blob, posterior: "Posterior", request: Request) -> None
 
 
 def cached_values(run: Run, stored: StoredDraws) -> Floats:
-    if stored.engine != bayesd.ENGINE_VERSION:
+    if stored.engine != bayesd.DRAWS_VERSION:
         raise Evicted  # Another version may lay its parameters out differently.
     values = np.empty((stored.shape[0] + len(stored.sampler), *stored.shape[1:]))
     raw, filled = as_bytes(values), 0
@@ -93,9 +93,7 @@ def cached_values(run: Run, stored: StoredDraws) -> Floats:
 
 
 def replay(run: Run, stored: StoredDraws, request: Request) -> "Posterior":
-    recipe = (
-        stored.recipe if stored.engine == bayesd.ENGINE_VERSION else None
-    )  # Another version may use another method.
+    recipe = stored.recipe if stored.engine == bayesd.DRAWS_VERSION else None
     posterior = bayesd.fit(*request.arguments, monitor=run.monitor, replay=recipe, idle_cores=run.idle_cores)
     posterior.sampler = {name: own for name, own in posterior.sampler.items() if name in stored.sampler}
     replayed = describe(stored.blob.job, posterior)

@@ -25,6 +25,7 @@ from bayesd.schemas.resources import (
     Health,
     Pending,
     PendingDataset,
+    StoredRequest,
     Templates,
 )
 from bayesd.schemas.results import ModelReport
@@ -93,6 +94,10 @@ class Client(Analyses):
     def get_fit(self, fit: AnyFit) -> Fit:
         """The fit as it stands, whatever its status."""
         return self._now(Fit, Call("GET", fit_path(fit)).waiting(0))
+
+    def get_request(self, fit: AnyFit) -> StoredRequest:
+        """The model, dataset and settings that made the fit."""
+        return self._now(StoredRequest, Call("GET", f"{fit_path(fit)}/request"))
 
     def fits(self) -> Iterator[FitOverview]:
         """The caller's fits, newest first."""

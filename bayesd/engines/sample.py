@@ -47,7 +47,8 @@ def sample(
     verdicts: list[bool] = []
 
     def recorded_judge(points: Floats, margin: bool) -> bool:
-        verdicts.append(bool(judge(points, margin) if replay is None else replay["verdicts"][len(verdicts)]))
+        recorded = replay["verdicts"][len(verdicts) :] if replay else []  # Another build may need more.
+        verdicts.append(recorded[0] if recorded else bool(judge(points, margin)))
         return verdicts[-1]
 
     clock = clock_for(monitor, deadline, replay)

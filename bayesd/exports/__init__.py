@@ -1,7 +1,6 @@
 """Draws as files, written a piece at a time."""
 
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING, Literal, get_args
 
 from bayesd.errors import InputError
@@ -27,11 +26,14 @@ def export(
     """The HTTP layer imports this module, so each writer loads when it is first used."""
     if format not in get_args(Format):
         raise InputError(f"Draws come as {', '.join(get_args(Format))}, not `{format}`.", field="format")
-    pieces: Iterator[bytes]
     if format == "netcdf":
-        pieces = import_module("bayesd.exports.netcdf").pieces(posterior, vars, monitor)
-    elif format == "parquet":
-        pieces = import_module("bayesd.exports.parquet").pieces(*posterior.draws(vars))
-    else:
-        pieces = import_module("bayesd.exports.text").WRITERS[format](*posterior.draws(vars))
-    return pieces
+        from bayesd.exports import netcdf
+
+        return netcdf.pieces(posterior, vars, monitor)
+    if format == "parquet":
+        from bayesd.exports import parquet
+
+        return parquet.pieces(*posterior.draws(vars))
+    from bayesd.exports import text
+
+    return text.WRITERS[format](*posterior.draws(vars))

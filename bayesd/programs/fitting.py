@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from bayesd.arrays import Floats
@@ -84,6 +85,9 @@ def fit(
     started = time.monotonic()
     job = make_job(source, settings, monitor, replay, idle_cores)
     method = choose(job)
+    if replay and method.name != replay["method"]:  # An earlier release chose otherwise, so its recipe is of no use.
+        job = replace(job, replay=None)
+        method = choose(job)
     return run(source, job, method, time.monotonic() - started)
 
 

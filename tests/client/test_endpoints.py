@@ -42,6 +42,7 @@ def test_a_coin_and_all_that_can_be_asked_of_it(client):
     (heads,) = client.predict(fit, {"n": np.int64(10)}, kind="mean").summary
     assert heads.mean == pytest.approx(10 * POSTERIOR.mean(), abs=4 * heads.mcse + 1e-9)
     assert client.plot(fit, fit.plots[0], format="png").startswith(b"\x89PNG")
+    assert client.get_request(fit).model.kind == fit.kind
     assert client.get_fit(fit) == client.wait(fit) == list(client.events(fit))[-1] == fit
 
     sure = client.fit(COIN.replace("1, 1", "20, 20"), TOSSES)

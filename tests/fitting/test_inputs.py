@@ -24,3 +24,10 @@ def test_fits_to_different_data_have_independent_noise():
     one, again, other = (bayesd.fit(code, {"y": y}).draws().values.ravel() for y in (0.5, 0.5, 0.6))
     np.testing.assert_array_equal(one, again)
     assert abs(np.corrcoef(one, other)[0, 1]) < 4 / np.sqrt(one.size)
+
+
+def test_a_recipe_from_another_method_gives_a_new_fit_with_its_seed():
+    code, data = "y ~ normal(m, 1); m ~ normal(0, 1)", {"y": 0.5}
+    earlier = bayesd.fit(code, data, {"method": "nuts", "seed": 7})
+    again = bayesd.fit(code, data, replay=earlier.recipe)
+    np.testing.assert_array_equal(again.values, bayesd.fit(code, data, {"seed": 7}).values)

@@ -57,15 +57,16 @@ def test_fits_made_elsewhere_are_listed_opened_cancelled_and_deleted(tab, owner)
     assert owner.post_fit(misspelt()).status_code == 422  # This one is not listed.
     running = owner.start_fit(lasting())
     tab.press("Refresh")
-    tab.press(f"Cancel Fit {running[:8]}")
+    tab.press(f"Cancel {owner.peek(running)['title']}, {running[:8]}")
     expect(tab.fits.first).to_contain_text("Cancelled")
     assert owner.peek(running)["status"] == "cancelled"
 
     tab.press("Show older fits")
     expect(tab.fits).to_have_count(12)
-    tab.press(f"Fit {oldest[:8]}")
+    title = owner.peek(oldest)["title"]
+    tab.press(title, tab.fits.last)
     assert float(tab.row("Summary", "p")["Mean"]) == pytest.approx(1 / 93, abs=1e-4)
-    tab.press(f"Delete Fit {oldest[:8]}")
+    tab.press(f"Delete {title}, {oldest[:8]}")
     expect(tab.fits).to_have_count(11)
     expect(tab.result).not_to_contain_text(oldest)
     assert owner.peek(oldest)["code"] == "not_found"

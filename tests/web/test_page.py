@@ -149,7 +149,7 @@ def test_a_narrow_interval_keeps_its_digits(tab):
 
 
 def test_users_text_is_never_markup(tab):
-    tab.field("Program").fill(f'y ~ normal(m[g], 1); m[levels(g)] ~ normal(0, 1); first = m["{MARKUP}"]')
+    tab.field("Program").fill(f'first = m["{MARKUP}"]; y ~ normal(m[g], 1); m[levels(g)] ~ normal(0, 1)')
     tab.drop(f"{MARKUP}.csv", f"y,g,{MARKUP}\n1,{MARKUP},1\n2,b,2\n")
     tab.row("Columns", MARKUP)
     tab.fit()

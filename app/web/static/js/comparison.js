@@ -1,8 +1,7 @@
 // What is shown of a comparison of fits.
 
 import { banner, bullets, h, hint, notes, section, table } from "./dom.js";
-import { fixed } from "./format.js";
-import { shortId, titleOf } from "./storage.js";
+import { fixed, shortId, titleOf } from "./format.js";
 
 const withError = (value, error, decimals) =>
   fixed(value, decimals) + (value !== null && Number(error?.toFixed(decimals)) ? ` ± ${fixed(error, decimals)}` : "");
@@ -13,12 +12,12 @@ const chance = (value) =>
 
 const flagged = (text, isSound) => (isSound ? text : h("span", { class: "warn" }, `${text} (unreliable)`));
 
-export function comparisonReport({ models, log_bayes_factors: factors, notes: remarks }) {
+export function comparisonReport({ models, log_bayes_factors: factors, notes: remarks }, fits) {
   const sentences = remarks.map((remark) =>
     models.reduce((text, { fit }) => text.replaceAll(fit, `\`${shortId(fit)}\``), remark),
   );
   const name = (index) => [
-    `${index + 1}. ${titleOf(models[index].fit)} `,
+    `${index + 1}. ${titleOf(fits[index])} `,
     h("code", { class: "hint" }, shortId(models[index].fit)),
   ];
   const evidenceIsSound = (model) => model.evidence_reliable || model.log_marginal_likelihood === null;

@@ -2,7 +2,7 @@
 
 import { compute, fitPath } from "./api.js";
 import { button, failure, fill, h, hint } from "./dom.js";
-import { shortId } from "./storage.js";
+import { shortId } from "./format.js";
 
 const KEEP_MILLISECONDS = 60_000; // The browser reads the blob some time after the click.
 

@@ -2,28 +2,26 @@
 
 import { Latest, call, callJson, fitPath, pause } from "./api.js";
 import { announce, button, byId, failure, fill, h } from "./dom.js";
-import { moment } from "./format.js";
+import { moment, shortId, titleOf } from "./format.js";
 import { isFinished } from "./progress.js";
 import { verdictOf } from "./report.js";
 import { shownFit } from "./result.js";
-import { setTitle, shortId, titleOf } from "./storage.js";
 
 const PAGE = 10;
 const FETCHED = 100;
 const POLL_SECONDS = 2;
-const REFUSALS = ["invalid_input", "limit_exceeded"]; // Listed, every slip of the pen would leave a failed fit.
 
 export class FitList {
   #result;
   #latest = new Latest();
-  #selected = new Set();
+  #selected = new Map(); // Fits by id.
   #wanted = PAGE;
   #drawn = "";
 
   constructor(result) {
     this.#result = result;
     byId("fits-refresh").addEventListener("click", () => this.refresh());
-    byId("compare").addEventListener("click", () => result.compare([...this.#selected]));
+    byId("compare").addEventListener("click", () => result.compare([...this.#selected.values()]));
     byId("fits-more").addEventListener("click", () => {
       this.#wanted += 2 * PAGE;
       this.refresh();
@@ -50,10 +48,10 @@ export class FitList {
     byId("fits-empty").hidden = fits.length > 0;
     byId("fits-more").hidden = !more;
     // Rows are made again only when they change, which keeps a click or a screen reader from losing its place.
-    const state = JSON.stringify([shownFit(), fits.map(({ id, status }) => [id, status, titleOf(id)])]);
+    const state = JSON.stringify([shownFit(), fits.map(({ id, status }) => [id, status])]);
     if (state === this.#drawn) return;
     this.#drawn = state;
-    this.#selected = new Set([...this.#selected].filter((id) => fits.some((fit) => fit.id === id)));
+    this.#selected = new Map([...this.#selected].filter(([id]) => fits.some((fit) => fit.id === id)));
     const focused = byId("fit-list").contains(document.activeElement) && document.activeElement.id;
     fill(
       byId("fit-list"),
@@ -65,11 +63,11 @@ export class FitList {
 
   #row(fit) {
     const { id } = fit;
-    const [title, { tone, label }] = [titleOf(id), verdictOf(fit)];
+    const [title, { tone, label }] = [titleOf(fit), verdictOf(fit)];
     const action = (name, onclick) =>
-      button(name, onclick, { id: `${name}-${id}`, class: "quiet", "aria-label": `${name} ${title}` });
+      button(name, onclick, { id: `${name}-${id}`, class: "quiet", "aria-label": `${name} ${title}, ${shortId(id)}` });
     const select = ({ target }) => {
-      this.#selected[target.checked ? "add" : "delete"](id);
+      this.#selected[target.checked ? "set" : "delete"](id, fit);
       this.#offerComparison();
     };
     return h(
@@ -102,7 +100,7 @@ export class FitList {
         { class: "row" },
         h("span", { class: `badge ${tone}` }, label),
         !isFinished(fit) && action("Cancel", () => this.#change("cancelled", fitPath(id, "/cancel"), "POST")),
-        action("Delete", () => this.#delete(id)),
+        action("Delete", () => this.#delete(id, title)),
       ),
     );
   }
@@ -111,11 +109,10 @@ export class FitList {
     byId("compare").disabled = this.#selected.size < 2;
   }
 
-  async #delete(id) {
-    if (!confirm(`Delete “${titleOf(id)}”, with its draws?`)) return;
+  async #delete(id, title) {
+    if (!confirm(`Delete “${title}”, with its draws?`)) return;
     if (!(await this.#change("deleted", fitPath(id), "DELETE"))) return;
     if (id === shownFit()) this.#result.clear();
-    setTitle(id, null);
   }
 
   async #change(outcome, path, method) {
@@ -136,7 +133,7 @@ async function newest(count, signal) {
   let cursor = "";
   while (cursor !== null && fits.length <= count) {
     const page = await callJson("v1/fits", { query: { limit: FETCHED, cursor }, signal });
-    fits.push(...page.fits.filter(({ error }) => !REFUSALS.includes(error?.code)));
+    fits.push(...page.fits);
     cursor = page.next_cursor;
   }
   return { fits: fits.slice(0, count), more: fits.length > count };

@@ -26,3 +26,7 @@ export const seconds = (value) => (value < 1 ? `${Math.max(1, Math.round(1000 * 
 export const moment = (text) => new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const sentenceCase = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+export const shortId = (id) => id.slice(0, 8);
+
+export const titleOf = ({ id, title }) => title ?? `Fit ${shortId(id)}`;

@@ -7,7 +7,6 @@ import { objectText } from "./json.js";
 
 const TITLES = { structural_var: "Structural VAR", dcc_garch: "DCC-GARCH" };
 const OFTEN_SET = ["family", "link", "series", "shocks"];
-const IN_TITLE = ["code", "formula", "formulas", "family"];
 const WORDING = {
   code: {
     label: "Program",
@@ -46,12 +45,6 @@ class SchemaPanel {
   write(model) {
     this.fields.write(model);
   }
-
-  title() {
-    const texts = IN_TITLE.map((name) => this.fields.byName.get(name)?.control.value ?? "");
-    const lines = texts.flatMap((text) => text.split("\n").map((line) => line.trim()));
-    return lines.filter((line) => line && !line.startsWith("#")).join("; ") || kindTitle(this.kind);
-  }
 }
 
 class TemplatePanel {
@@ -83,10 +76,6 @@ class TemplatePanel {
   write({ name, options }) {
     type(this.name, name);
     this.options.write(options);
-  }
-
-  title() {
-    return this.template?.title ?? "Template";
   }
 }
 
@@ -121,9 +110,5 @@ export class ModelForm {
     type(this.#kind, model.kind);
     this.#panel.write(model);
     for (const control of this.#panel.element.querySelectorAll("[data-field]")) if (control.value) unfold(control);
-  }
-
-  title() {
-    return this.#panel.title();
   }
 }

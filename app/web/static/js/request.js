@@ -20,7 +20,7 @@ export class RequestForm {
   #model;
   #settings;
   #upload;
-  #example = null; // The example that was loaded: its title, its values as text, and the draft that it made.
+  #example = null; // The example that was loaded: its values as text, and the draft that it made.
 
   constructor(schemas, templates) {
     this.#model = new ModelForm(schemas.kinds, templates);
@@ -53,24 +53,19 @@ export class RequestForm {
     return showFaults(this.#form, faults);
   }
 
-  /** What to call a fit of this request. */
-  title() {
-    return this.#isExample() ? this.#example.title : this.#model.title();
-  }
-
   /** Whether loading an example would lose something that was typed or uploaded. */
   holdsWork() {
     const typed = this.#controls().some((control) => control.localName !== "select" && control.value.trim());
     return Boolean(this.#upload.fileName) || (typed && !this.#isExample());
   }
 
-  load({ title, request }) {
+  load({ request }) {
     this.#upload.remove();
     for (const control of this.#controls()) if (control.localName !== "select") type(control, "");
     this.#model.write(request.model);
     this.#values.write(request.data);
     this.#settings.write(request.settings);
-    this.#example = { title, values: this.#values.control.value, draft: JSON.stringify(this.#draft()) };
+    this.#example = { values: this.#values.control.value, draft: JSON.stringify(this.#draft()) };
   }
 
   #isExample() {

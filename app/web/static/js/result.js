@@ -3,10 +3,9 @@
 import { Latest, Problem, call, callJson, computeJson, fitPath } from "./api.js";
 import { comparisonReport } from "./comparison.js";
 import { announce, banner, button, byId, failure, fill, h, hint } from "./dom.js";
-import { sentenceCase } from "./format.js";
+import { sentenceCase, titleOf } from "./format.js";
 import { follow, isFinished } from "./progress.js";
 import { checkReport, fitReport, verdictOf } from "./report.js";
-import { setTitle, titleOf } from "./storage.js";
 
 const FIRST_WAIT = 0.5; // Seconds. Most fits end within it, and need no progress bar.
 
@@ -26,9 +25,8 @@ export class ResultPanel {
 
   fit(form) {
     return this.#run("The model was not fitted", form, async (signal) => {
-      const [body, title] = [await form.read(), form.title()];
+      const body = await form.read();
       const fit = await callJson("v1/fits", { body, query: { wait: FIRST_WAIT }, signal });
-      setTitle(fit.id, title);
       await this.#showFit(fit, signal);
     });
   }
@@ -49,7 +47,8 @@ export class ResultPanel {
     return this.#run("The fits were not compared", null, async (signal) => {
       this.#show(hint("Comparing the fits…"));
       this.#reveal();
-      this.#show(comparisonReport(await computeJson("v1/comparisons", { body: JSON.stringify({ fits }), signal })));
+      const body = JSON.stringify({ fits: fits.map(({ id }) => id) });
+      this.#show(comparisonReport(await computeJson("v1/comparisons", { body, signal }), fits));
       announce("The comparison is ready.");
     });
   }
@@ -118,7 +117,7 @@ export class ResultPanel {
   }
 }
 
-const titleBlock = ({ id }) => h("div", {}, h("h2", {}, titleOf(id)), hint(`\`${id}\``));
+const titleBlock = (fit) => h("div", {}, h("h2", {}, titleOf(fit)), hint(`\`${fit.id}\``));
 
 function progressBar(fit, cancel) {
   const [phase, bar, trouble] = [h("span"), h("progress", { "aria-label": "Progress" }), h("div")];
