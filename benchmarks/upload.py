@@ -41,7 +41,7 @@ def main() -> None:
         for seed in range(arguments.repeats):  # A new file each time, since the same one would be found in the store.
             content = simulated_csv(arguments.rows, seed)
             start = time.perf_counter()
-            response = service.api.post("/v1/datasets", content=content, params={"wait": 60})
+            response = service.api.post("/v1/datasets", content=io.BytesIO(content), params={"wait": 60})
             times.append(time.perf_counter() - start)
             if response.status_code != 200 or response.json()["rows"] != arguments.rows:
                 raise SystemExit(f"HTTP {response.status_code}: {response.text[:300]}")

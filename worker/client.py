@@ -18,8 +18,9 @@ from worker.changes import Changes, Watch
 from worker.config import Config
 from worker.problems import Code, refusal
 from worker.reads import RecordReader
-from worker.record import Blob, Job, Order, is_readable, key, read_job
+from worker.record import Blob, Buffer, Job, Order, is_readable, key, read_job
 from worker.scripts import INCOMING, SOURCE, command
+from worker.staging import PIECE_BYTES, Staged
 from worker.store import Evicted
 
 CONNECTIONS = 64
@@ -79,14 +80,23 @@ class JobClient:
         while True:
             transaction = self._redis.pipeline()
             transaction.hset(INCOMING, mapping=parts)
-            transaction.evalsha(
-                self._script.sha, 0, *arguments
-            )  # Given the script, it would first ask if it is loaded.
+            # Given the script itself, it would first ask whether that is loaded.
+            transaction.evalsha(self._script.sha, 0, *arguments)
             transaction.delete(INCOMING)
             try:
                 return (await transaction.execute())[1]
             except NoScriptError:
                 await self._redis.script_load(SOURCE)
+
+    @contextlib.asynccontextmanager
+    async def _staged(self, value: Buffer) -> AsyncIterator[str]:
+        staged = Staged(value)
+        try:
+            for transaction in staged.transactions(self._redis):
+                staged.check(await transaction.execute())
+            yield staged.key
+        finally:
+            await self._redis.unlink(staged.key)
 
     async def read(self, job_id: str, owner: str) -> Job | None:
         return read_job(await self._records.read(job_id), owner)
@@ -95,8 +105,12 @@ class JobClient:
         """Start a job, unless it is under way, has succeeded, or has a failure that nobody has seen yet."""
         fields = order._asdict()
         parts = {part: fields.pop(part) for part in ("spec", "data", "variations")}
-        arguments = command("submit", request_id=request_id, max_queue=self.config.max_queue, **fields)
-        verdict = await self._call_with(parts, arguments)
+        fields |= {"request_id": request_id, "max_queue": self.config.max_queue}
+        if order.kind == "dataset" and len(order.data) > PIECE_BYTES:
+            async with self._staged(order.data) as staged:
+                verdict = await self._call_with(parts | {"data": b""}, command("submit", staged=staged, **fields))
+        else:
+            verdict = await self._call_with(parts, command("submit", **fields))
         if verdict == b"queue_full":
             raise refusal(
                 Code.QUEUE_FULL,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
+import pyarrow
 import structlog
 from redis import OutOfMemoryError
 
@@ -48,12 +49,13 @@ def fit(run: Run) -> Outcome:
 
 
 def dataset(run: Run) -> Outcome:
-    table = tables.read_table(run.input("data"), run.spec(DatasetSpec))
+    pyarrow.set_cpu_count(1 + run.idle_cores())
+    table = tables.read_table(run.file(), run.spec(DatasetSpec))
     stored = table.to_bytes()
     if len(stored) > LARGEST_TABLE:
         raise LimitError(f"Once read, the table is past the limit of {LARGEST_TABLE:,} bytes. Leave out some columns.")
     try:
-        run.store.call_with(stored, "keep_table", run=run.claim)
+        run.store.call_with_large(stored, "keep_table", run=run.claim)
     except OutOfMemoryError:
         raise refusal(Code.UNAVAILABLE, "The store has no room for this table just now.") from None
     return Outcome(table.describe().model_dump_json())

@@ -81,8 +81,12 @@ class Run:
         return kind.model_validate_json(self.input("spec"))
 
     def table(self, dataset_id: str) -> bytes:
-        stored: bytes = self._require(self.store.redis.get(key("table", dataset_id)))
+        stored: bytes = self._require(self.store.large(key("table", dataset_id)))
         return stored
+
+    def file(self) -> bytes:
+        """That of a dataset. A large one has a key of its own."""
+        return self.input("data") or self.store.large(key("file", self.job.id)) or b""
 
     def variations(self, batch_id: str, first: int, stop: int) -> list[bytes]:
         return self._fields(key("variations", batch_id), map(str, range(first, stop)))

@@ -1,5 +1,7 @@
 """Redis as workers use it, with calls that block."""
 
+import contextlib
+import io
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, cast
@@ -11,6 +13,7 @@ from redis.retry import Retry
 
 from worker.record import Blob, Buffer, Claim, Job, key, read_job
 from worker.scripts import INCOMING, SOURCE, command
+from worker.staging import PIECE_BYTES, Staged
 
 PAUSE_SECONDS = 0.1
 # How Redis refuses writes for a while: its disk is full, a script is slow, or its replicas are away.
@@ -45,6 +48,29 @@ class Store:
             return transaction.execute()[1]
 
         return self._once_accepted(transact)
+
+    def call_with_large(self, payload: Buffer, name: str, /, **arguments: Any) -> Any:
+        """The command gets the key that holds the payload as `staged`."""
+        staged = Staged(payload)
+
+        def send() -> Any:
+            for transaction in staged.transactions(self.redis):
+                staged.check(transaction.execute())
+            return self._script(args=command(name, staged=staged.key, **arguments))
+
+        try:
+            return self._once_accepted(send)
+        finally:
+            with contextlib.suppress(redis.RedisError):
+                self.redis.unlink(staged.key)
+
+    def large(self, name: str) -> bytes | None:
+        """A string that never changes, a piece at a time. None if it is gone."""
+        size, piece = self.redis.pipeline().strlen(name).getrange(name, 0, PIECE_BYTES - 1).execute()
+        whole = io.BytesIO()
+        while whole.write(piece) and whole.tell() < size:
+            piece = self.redis.getrange(name, whole.tell(), whole.tell() + PIECE_BYTES - 1)
+        return whole.getvalue() if whole.tell() == size > 0 else None
 
     def _once_accepted(self, send: Callable[[], Any]) -> Any:
         while True:

@@ -4,6 +4,7 @@ Every request is safe to repeat, since the service names a job by its content an
 """
 
 import contextlib
+import io
 import math
 import random
 import re
@@ -79,7 +80,7 @@ class Connection:
                 call.method,
                 call.path,
                 params={name: value for name, value in call.params.items() if value is not None},
-                content=call.content,
+                content=call.content and io.BytesIO(call.content),  # Given bytes, httpx copies the rest after each write.
                 headers={"X-Request-ID": call.request_id, "Content-Type": "application/json", **call.headers},
                 timeout=httpx.Timeout(SILENCE + call.params.get("wait", 0), connect=5),
             ) as response:

@@ -71,3 +71,15 @@ def test_owners_and_retention(serve):
         mine.fit(on(dataset_id))
         time.sleep(0.5)
     eventually(lambda: not service.redis.keys(f"*{dataset_id}*"))
+
+
+def test_a_file_of_several_pieces_arrives_whole_and_leaves_nothing_behind(api, shared):
+    rows = 700_001  # Both the file and the table are past two pieces, and end inside one.
+    content = b"y\n" + b"".join(b"%d\n" % (1_000_000 + k) for k in range(rows))
+    dataset = upload(api, content).json()
+    assert upload(api, content).json() == dataset and dataset["rows"] == rows
+    code = "m ~ normal(0, 1); z ~ normal(m, 1); misplaced = sum(y[k] != 999999 + k for k in 1:length(y)) + 0 * m"
+    fit = api.fit(request(code, {"z": 0}, method="auto", draws=4) | {"dataset": dataset["id"]})
+    assert means(fit["summary"])["misplaced"] == 0
+    assert shared.redis.keys("bayesd:staged:*") == shared.redis.keys("bayesd:file:*") == []
+    assert shared.redis.ttl(f"bayesd:table:{dataset['id']}") == -1

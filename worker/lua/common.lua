@@ -36,3 +36,8 @@ local function observe(name, label, seconds)
   count(name, label .. ' ' .. bucket)
   call('HINCRBYFLOAT', key('metrics'), name .. ' ' .. label .. ' sum', seconds)
 end
+
+local function keep_staged(staged, name)
+  call('RENAME', staged, name)
+  call('PERSIST', name)
+end

@@ -59,7 +59,7 @@ local function conclude(id, status, error)
   if status ~= 'succeeded' then drop_blob(id) end
   if status ~= 'succeeded' and kind == 'batch' then call('DEL', key('results', id), key('variations', id)) end
   if kind == 'check' then release(id) end
-  if kind == 'dataset' then call('DEL', key('input', id)) end -- The file. Its table is kept.
+  if kind == 'dataset' then call('UNLINK', key('input', id), key('file', id)) end -- The file. Its table is kept.
   announce(id, status, 'done', status == 'succeeded' and 1 or fraction)
   if kind == 'chunk' and status ~= 'cancelled' then end_chunk(id, error) end
 end
@@ -78,7 +78,7 @@ function remove(id)
     call('SREM', key('children', parent), id)
   end
   call('DEL', key('job', id), key('input', id), key('events', id))
-  call('UNLINK', key('table', id), key('variations', id), key('results', id), key('dropped', id))
+  call('UNLINK', key('table', id), key('file', id), key('variations', id), key('results', id), key('dropped', id))
   call('PUBLISH', CHANGES, id)
 end
 
@@ -104,6 +104,7 @@ function commands.submit(a)
   if call('SCARD', key('unfinished', a.owner)) >= a.max_queue then return 'queue_full' end
 
   if status then remove(a.id) end
+  if a.staged then keep_staged(a.staged, key('file', a.id)) end
   call('RENAME', INCOMING, key('input', a.id))
   set(a.id, 'format', FORMAT, 'id', a.id, 'kind', a.kind, 'owner', a.owner, 'parent', a.parent, 'lane', 'short',
     'seconds', seconds, 'request_id', a.request_id, 'created', now, 'queued', now)
@@ -162,7 +163,7 @@ function commands.renew(a)
 end
 
 function commands.keep_table(a)
-  if is_current(a.run) then call('RENAME', INCOMING, key('table', a.run.id)) end
+  if is_current(a.run) then keep_staged(a.staged, key('table', a.run.id)) end
 end
 
 -- Pin a finished export for reading. If it was evicted, forget its job, so that asking again makes it again.
