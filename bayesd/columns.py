@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesd.arrays import Flags, Floats
-from bayesd.errors import InputError, suggestion
+from bayesd.errors import InputError, listed, suggestion
 from bayesd.language.data import Data, columns, read_variable
 from bayesd.language.variables import Texts, Variable
 
@@ -75,7 +75,7 @@ class Columns:
     def drop_incomplete_rows(self) -> None:
         gaps: dict[str, Flags] = {name: np.isnan(values) for name, values in self.used.items()}
         dropped = np.logical_or.reduce(list(gaps.values()))
-        where = ", ".join(f"`{name}`" for name, gap in gaps.items() if gap.any())
+        where = listed(name for name, gap in gaps.items() if gap.any())
         if dropped.all():
             raise InputError(f"Every row has a null in one of {where}.", field="data")
         if dropped.any():

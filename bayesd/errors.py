@@ -43,6 +43,12 @@ class FitError(BayesdError):
     pass
 
 
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """Names for a message: the first few, and a count of the rest."""
+    quoted = [f"`{name}`" for name in names]
+    return ", ".join(quoted[:most]) + f" and {len(quoted) - most:,} more" * (len(quoted) > most)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a misspelt one, or nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in known if candidate != name}

@@ -50,12 +50,11 @@ def _lowered(model: Written, data: Data) -> Source | System:
     if isinstance(model, Source | System):
         return model
     request = _read(model={"kind": "program", "code": model} if isinstance(model, str) else model).model
-    if not frames.is_plain(data):
-        plain = frames.Plain(data)
-        data, request = (
-            plain.values,
-            _read(model=plain.declare_levels(request.model_dump(exclude_unset=True) | {"kind": request.kind})).model,
-        )
+    if not isinstance(data, list | tuple):
+        plain = frames.Plain(data, only_foreign=True)
+        data = plain.values
+        if plain.levels:
+            request = _read(model=plain.declare_levels(request.model_dump())).model
     return lower(request, data)
 
 
@@ -75,7 +74,7 @@ def fit(
 ) -> Posterior:
     """Given an earlier posterior's `recipe`, `replay` repeats its draws."""
     settings = _read(settings=settings).settings
-    if replay:
+    if replay and settings.seed is None:
         settings = settings.model_copy(update={"seed": replay["seed"]})
     if isinstance(found := _lowered(model, data), Source):
         return programs.fit(found, settings, monitor, replay, idle_cores)

@@ -25,13 +25,17 @@ class Plain:
     `levels` holds the categories of those columns whose values alone do not tell them.
     """
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, only_foreign: bool = False) -> None:
+        """`only_foreign` leaves lists and ordinary arrays alone, for the library, which reads just those it needs."""
         self.levels: dict[str, list[Any]] = {}
         named = [(str(name), value) for name, value in _named(data)]
         for name, count in Counter(name for name, _ in named).most_common(1):
             if count > 1:
                 raise InputError(f"The data have {count} columns called `{name}`.", field=f"data.{name}")
-        self.values = {name: self._column(name, value) for name, value in named}
+        self.values = {
+            name: value if only_foreign and not _is_foreign(value) else self._column(name, value)
+            for name, value in named
+        }
 
     def declare_levels(self, model: Mapping[str, Any]) -> dict[str, Any]:
         """A formula takes categories as a factor, in their order, unless its own `levels` say otherwise."""
@@ -71,15 +75,10 @@ class Plain:
         return _plain(name, column.to_pylist())
 
 
-def is_plain(data: Any) -> bool:
-    """Whether the library reads these data as they are. Lists are not looked into, since that would be slow."""
-    if not isinstance(data, Mapping):
-        return isinstance(data, list | tuple)
-    return all(
-        isinstance(value, list | tuple | str | int | float | None)
-        or (type(value) is np.ndarray and value.dtype.kind in "fiubU")
-        for value in data.values()
-    )
+def _is_foreign(value: Any) -> bool:
+    if type(value) is np.ndarray:
+        return value.dtype.kind in "mM"
+    return any(hasattr(value, mark) for mark in ("__array__", "__arrow_c_stream__", "__arrow_c_array__"))
 
 
 def _is_pandas(value: Any, *kinds: str) -> bool:

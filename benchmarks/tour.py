@@ -28,6 +28,7 @@ from benchmarks.server import Server, serve
 from benchmarks.tour_requests import MAKERS, Request, request
 
 SCALES = (1, 10)
+SETTLE_SECONDS = 3  # A service is ready while some of its processes are still warming up.
 LIFT = {"expressions": {"lift": "exp(u) - 1"}}
 Call = tuple[str, dict[str, Any] | None, Callable[[Posterior], object]]  # A path, a body, and the same in the library.
 ENDPOINTS: dict[str, Call] = {
@@ -142,6 +143,7 @@ def main() -> None:
     bayesd.warm_up()
     requests.precompile()
     with serve(workers=1) as server:
+        time.sleep(SETTLE_SECONDS)
         for name in arguments.parts:
             print(parts[name](server, arguments.only), end="\n\n", flush=True)
     print(report.hardware())

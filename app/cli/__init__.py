@@ -1,5 +1,7 @@
 """The `bayesd` command. Each subcommand imports only what it runs, so that it starts quickly."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from inspect import signature
 from typing import Any, get_type_hints
@@ -21,6 +23,9 @@ def _command(kind: type) -> Callable[..., None]:
     """A command whose options are the fields of a dataclass, so that commands can share them."""
 
     def run(**given: Any) -> None:
+        # The libraries load many lasting objects, and searching those for garbage would take a quarter of a small fit.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         from app.cli import commands
 
         raise typer.Exit(commands.run(kind(**given)))

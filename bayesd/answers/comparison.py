@@ -13,7 +13,7 @@ from bayesd.analysis.summary import defined
 from bayesd.answers import fingerprints
 from bayesd.answers.loo import pointwise_loo, sum_error
 from bayesd.arrays import Floats
-from bayesd.errors import BayesdError, InputError
+from bayesd.errors import BayesdError, InputError, listed
 from bayesd.progress import Monitor, unwatched
 from bayesd.schemas.assessments import Comparable, ComparedModel, Comparison, Scored
 from bayesd.schemas.results import MarginalLikelihood
@@ -112,7 +112,7 @@ def _priors(count: int, given: Sequence[float] | None) -> Floats:
 
 
 def _describe(scored: Scored) -> str:
-    names = ", ".join(f"`{name}`" for name in scored.names)
+    names = listed(scored.names)
     return "a `log_likelihood` of other data" if scored.opaque else f"{scored.count:,} values of {names or 'nothing'}"
 
 

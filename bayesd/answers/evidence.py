@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from bayesd import discrete
 from bayesd.analysis.bridge import Estimate
 from bayesd.answers.bridging import TARGET_ERROR, Bridging
+from bayesd.errors import listed
 from bayesd.labels.symmetry import find_symmetries
 from bayesd.progress import Monitor
 from bayesd.schemas.results import MarginalLikelihood
@@ -21,7 +22,7 @@ def marginal_likelihood(posterior: "ProgramPosterior", monitor: Monitor) -> Marg
     else:
         estimate = _estimate(posterior, monitor)
     if improper and estimate.log_evidence is not None:
-        names = ", ".join(f"`{name}`" for name in improper)
+        names = listed(improper)
         notes.append(
             f"The prior of {names} may not integrate to 1, so this figure holds an arbitrary constant. Compare it only"
             " with models that share that prior."

@@ -22,7 +22,7 @@ from bayesd.engines.chains import Chains
 from bayesd.engines.clock import Clock
 from bayesd.engines.laplace.newton import Evaluate, Summit, find_summit, polish, probe_length
 from bayesd.engines.moves.weights import possible
-from bayesd.errors import InputError, LimitError
+from bayesd.errors import InputError, LimitError, listed
 from bayesd.ir.statements import upstream
 from bayesd.language.model import Latent, Model
 from bayesd.progress import Monitor, Progress, unwatched
@@ -64,7 +64,7 @@ def mode(posterior: "ProgramPosterior", monitor: Monitor = unwatched, prob: floa
     if peak.height is not None and not peak.notes and (effects := _hierarchical(model)):
         notes.append(
             f"The posterior mode is the peak in the bulk of the posterior. As in most hierarchies, the density may rise"
-            f" higher, even without limit, as the spread of {_listed(effects)} goes to zero."
+            f" higher, even without limit, as the spread of {listed(effects)} goes to zero."
         )
     notes += peak.notes + (likeliest.notes if likeliest else ["With `prior_only` there is no likelihood to maximise."])
     return Mode(
@@ -82,7 +82,7 @@ def _continuous(model: Model) -> tuple[Model, list[str]]:
         model = _Prior(model.code, model.variables, model.defines, model.latents, [], [], model.prior_terms, True)
     elif summed := sum_out(model):
         model = summed.model
-        notes.append(f"The values of {_listed([array.name for array in summed.arrays])} are summed out.")
+        notes.append(f"The values of {listed([array.name for array in summed.arrays])} are summed out.")
     for latent in model.sampled:
         if not latent.source.support.continuous:
             message = f"`{latent.array.name}` is discrete and cannot be summed out, so there is no mode to climb to."
@@ -113,11 +113,6 @@ def estimate_rows(names: Sequence[str], optimum: Optimum, prob: float) -> list[E
         )
         for name, x, se in zip(names, optimum.estimates, optimum.errors, strict=True)
     ]
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(f"`{name}`" for name in names[:5])
-    return shown + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 class _Search:
@@ -205,7 +200,7 @@ class _Search:
         return found._replace(notes=notes + found.notes)
 
     def _named(self, chosen: Flags) -> str:
-        return _listed([self.names[k] for k in np.flatnonzero(chosen)])
+        return listed([self.names[k] for k in np.flatnonzero(chosen)])
 
     def _responses(self, point: Floats, axes: Floats) -> Floats:
         """The derivative of each element along each axis."""

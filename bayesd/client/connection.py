@@ -80,7 +80,8 @@ class Connection:
                 call.method,
                 call.path,
                 params={name: value for name, value in call.params.items() if value is not None},
-                content=call.content and io.BytesIO(call.content),  # Given bytes, httpx copies the rest after each write.
+                # Given bytes, httpx would copy all that is left after each write.
+                content=call.content and io.BytesIO(call.content),
                 headers={"X-Request-ID": call.request_id, "Content-Type": "application/json", **call.headers},
                 timeout=httpx.Timeout(SILENCE + call.params.get("wait", 0), connect=5),
             ) as response:

@@ -17,7 +17,7 @@ from bayesd.discrete.segments import guard, possible
 from bayesd.discrete.trellis import Trellis
 from bayesd.distributions.support import INF
 from bayesd.distributions.tails import log_add_all
-from bayesd.errors import InputError, Place
+from bayesd.errors import InputError, Place, listed
 from bayesd.ir.expr import Array, Expr, index, lift
 from bayesd.ir.functions import log_sum_exp, where
 from bayesd.ir.statements import Define, Score
@@ -94,7 +94,9 @@ class Elimination:
         links = tables.get(self.links, np.empty((0, 0, 0, draws)))
         states = sample_backwards(filtered, links, trellis.follows, rng.random((trellis.nodes, draws)))
         if (states < 0).any():
-            raise InputError(f"No values of {listed(list(self.numbering.numbers))} could give these data.", self.place)
+            raise InputError(
+                f"No values of {names_of(list(self.numbering.numbers))} could give these data.", self.place
+            )
         digits, found = trellis.digits[trellis.digit[:, None], states[trellis.node]], {}
         for array, numbers in self.numbering.numbers.items():
             domain, values = self.domains[array], np.full((array.size, draws), np.nan)
@@ -103,8 +105,8 @@ class Elimination:
         return found
 
 
-def listed(arrays: Sequence[Array]) -> str:
-    return ", ".join(f"`{array.name}`" for array in arrays)
+def names_of(arrays: Sequence[Array]) -> str:
+    return listed(array.name for array in arrays)
 
 
 @jit()

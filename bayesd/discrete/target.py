@@ -14,7 +14,7 @@ from bayesd.compiler.gradient import forward_program
 from bayesd.compiler.hoisting import hoist
 from bayesd.compiler.kernel import Kernel
 from bayesd.discrete.conditioning import Conditioned
-from bayesd.discrete.elimination import listed
+from bayesd.discrete.elimination import names_of
 from bayesd.discrete.neighbours import colour, find_block, find_partners
 from bayesd.engines.gibbs.machine import evaluate
 from bayesd.engines.gibbs.state import Density, Structure
@@ -92,7 +92,7 @@ class JointDensity:
             variables |= {array: starting_value(array, self._init[array.name], variables[array]) for array in chosen}
             codes = given.encode(variables, count)
             if ((codes < lower) | (codes > upper)).any():
-                raise InputError(f"`init` gives {listed(chosen)} an impossible value.", field="settings.init")
+                raise InputError(f"`init` gives {names_of(chosen)} an impossible value.", field="settings.init")
         return np.concatenate([position, codes])
 
     def starts(self, rng: np.random.Generator, count: int) -> Floats:
@@ -106,8 +106,8 @@ class JointDensity:
                 break
         if not found.size:
             raise InputError(
-                f"No values of {listed(list(self.given.domains))} that were tried could give these data. Check that the"
-                " data are possible under the model, or give values that work in `settings.init`.",
+                f"No values of {names_of(list(self.given.domains))} that were tried could give these data. Check that"
+                " the data are possible under the model, or give values that work in `settings.init`.",
                 self.given.latents[0].place,
             )
         return found[:, np.arange(count) % found.shape[1]]

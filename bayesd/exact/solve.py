@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from bayesd.errors import listed
 from bayesd.exact.conjugate import Conjugate
 from bayesd.exact.finite import Enumeration
 from bayesd.exact.solution import NotExact, Solution
@@ -36,7 +37,7 @@ def is_solved(model: Model) -> bool:
 
 def exact_evidence(model: Model) -> MarginalLikelihood:
     improper = model.improper_priors
-    names = ", ".join(f"`{name}`" for name in improper)
+    names = listed(improper)
     note = f"The prior of {names} is not normalised, so compare this figure only with models that share that prior."
     return MarginalLikelihood(
         log_marginal_likelihood=solve(model).log_evidence,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bayesd.errors import InputError
+from bayesd.errors import InputError, listed
 from bayesd.ir.schedule import schedule
 from bayesd.ir.statements import upstream
 from bayesd.language.model import Model
@@ -22,7 +22,7 @@ def review(model: Model, unused_data: Sequence[str]) -> None:
     if model.prior_only:
         _check_prior_is_proper(model)
     elif not (model.observations or model.likelihood_terms or model.prior_terms):
-        names = ", ".join(f"`{name}`" for name in model.parameters[:8])
+        names = listed(model.parameters)
         raise InputError(
             f"Nothing is observed: no variable on the left of a `~` ({names or 'there is none'}) is in the data."
             " Check the names, or set `prior_only` to describe the prior.",

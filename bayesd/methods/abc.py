@@ -11,7 +11,7 @@ from bayesd.engines.moves.mixture import Mixture
 from bayesd.engines.moves.weights import possible
 from bayesd.engines.replay import TOO_SOON, clock_for, where_stopped
 from bayesd.engines.smc.nearest import Kept, equally_weighted, keep_nearest, next_proposal, summary_scales
-from bayesd.errors import FitError, InputError
+from bayesd.errors import FitError, InputError, listed
 from bayesd.methods.continuous import Continuous, prior_points
 from bayesd.methods.convergence import Convergence
 from bayesd.methods.job import Job, Outcome
@@ -65,7 +65,7 @@ class Abc(Continuous):
         self._clock, self._rng = clock_for(job.monitor, job.deadline, job.replay), job.rng(3)
         self._simulations = 0
         self._history: list[Generation] = []
-        if names := ", ".join(f"`{name}`" for name in self._simulator.noise):
+        if names := listed(self._simulator.noise):
             self.notes.append(f"Every simulation draws {names} afresh, as noise, so the results leave it out.")
 
     def run(self) -> Outcome:

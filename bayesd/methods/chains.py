@@ -5,6 +5,7 @@ import time
 from bayesd import limits
 from bayesd.engines import sample as nuts
 from bayesd.engines.metropolis import sample as metropolis
+from bayesd.errors import listed
 from bayesd.methods.continuous import Continuous
 from bayesd.methods.convergence import Convergence
 from bayesd.methods.job import Job, Outcome
@@ -43,7 +44,7 @@ class Nuts(_Chains):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        if names := ", ".join(f"`{name}`" for name in self.target.coordinates.effects):
+        if names := listed(self.target.coordinates.effects):
             self.notes.append(f"Each element of {names} is sampled centred, non-centred or between, as its data suit.")
 
 

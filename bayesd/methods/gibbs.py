@@ -10,7 +10,7 @@ from bayesd.analysis.summary import Statistics
 from bayesd.analysis.verdict import diagnose
 from bayesd.arrays import Floats
 from bayesd.discrete.conditioning import Conditioned
-from bayesd.discrete.elimination import listed
+from bayesd.discrete.elimination import names_of
 from bayesd.discrete.gaps import missed_values
 from bayesd.discrete.target import GibbsTarget
 from bayesd.engines.gibbs.sample import sample
@@ -34,7 +34,7 @@ class Gibbs:
         self.job, self.target = job, GibbsTarget(given, job.settings.init, job.idle_cores)
         between = " between Hamiltonian trajectories of the other parameters" if self.target.dimension else ""
         self.notes = [
-            f"The values of {listed(list(given.domains))} cannot be summed out, so they are sampled by"
+            f"The values of {names_of(list(given.domains))} cannot be summed out, so they are sampled by"
             f" Metropolis-within-Gibbs steps{between}."
         ]
 

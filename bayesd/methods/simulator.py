@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesd.arrays import Floats
 from bayesd.compiler.forward import Forward
-from bayesd.errors import InputError, LimitError, suggestion
+from bayesd.errors import InputError, LimitError, listed, suggestion
 from bayesd.ir.expr import Array, data, extent
 from bayesd.ir.functions import equal
 from bayesd.ir.schedule import schedule
@@ -191,7 +191,7 @@ def _observed(summary: Define, whole: Model, real: dict[Array, Variable]) -> Flo
             if latent.array in needs and latent.array not in real:
                 raise InputError(f"It reads `{latent.array.name}`, which is not observed. Use the data alone.")
         if needs.isdisjoint(real):
-            names = ", ".join(f"`{array.name}`" for array in real)
+            names = listed(array.name for array in real)
             raise InputError(f"It reads none of what is simulated ({names}), so it can tell nothing apart.")
         given = {array: np.asarray(variable.array.values)[..., None] for array, variable in real.items()}
         values = Forward(defines, [summary.array], list(real))(given, 1)[summary.array].ravel()

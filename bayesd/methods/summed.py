@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesd.discrete import Summed, sum_out
-from bayesd.discrete.elimination import listed
+from bayesd.discrete.elimination import names_of
 from bayesd.elements import Layout
 from bayesd.methods.job import Job, Method, Outcome
 from bayesd.methods.simulation import simulate_rest
@@ -41,7 +41,7 @@ class SummedOut:
         self.name = self.inner.name
         how = " by the forward algorithm" if any(e.trellis.chained for e in summed.eliminations) else ""
         self.notes = [
-            f"The values of {listed(summed.arrays)} are summed out{how}, then drawn exactly given all else.",
+            f"The values of {names_of(summed.arrays)} are summed out{how}, then drawn exactly given all else.",
             *(self.inner.notes if summed.model.sampled else []),
         ]
 

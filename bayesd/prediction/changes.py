@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesd.arrays import Floats, Integers
-from bayesd.errors import InputError, suggestion
+from bayesd.errors import InputError, listed, suggestion
 from bayesd.ir.expr import data
 from bayesd.language.data import read_variable
 from bayesd.language.expressions import Translator
@@ -85,7 +85,7 @@ class Changes:
         for name in self.ignored:
             hint = "" if name in fitted.given else suggestion(name, self.fitted.keys() - given.keys())
             if hint or len(self.ignored) == len(given):
-                names = ", ".join(f"`{known}`" for known in list(self.fitted)[:12]) or "none"
+                names = listed(self.fitted, 12) or "none"
                 message = f"The model reads no data called `{name}`.{hint or f' Its data are {names}.'}"
                 raise InputError(message, field=f"data.{name}")
 

@@ -13,7 +13,7 @@ Chance = Annotated[float, Field(gt=0, lt=1, strict=True)]
 class ModelAveraging(BaseModel):
     """Linear regression averaged over every subset of the predictors, under Zellner's g-prior."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     kind: Literal["model_averaging"]
     response: str = Field(description="The column to explain.", examples=["y"])

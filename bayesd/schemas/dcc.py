@@ -10,7 +10,7 @@ Distribution = Literal["normal", "student_t"]
 class DccGarch(BaseModel):
     """Volatilities and correlations of several series of returns, through time."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     kind: Literal["dcc_garch"] = "dcc_garch"
     series: list[str] | None = Field(

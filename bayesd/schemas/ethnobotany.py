@@ -11,7 +11,7 @@ T = TypeVar("T")
 class Consensus(BaseModel):
     """Cultural consensus: the probability of each true answer, given how competent the informants are."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     competence: float | dict[str, float] = Field(
         description="The chance, from 0 to 1, that an informant knows an answer: one number, or one for each by name.",
@@ -46,7 +46,7 @@ def _by_name(value: T | dict[str, T], field: str) -> dict[str, T]:
 class Ethnobotany(BaseModel):
     """Indices of the cultural importance of species, from one row for each informant and species."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     kind: Literal["ethnobotany"]
     informant: str = Field(default="informant", description="The column that names the informant.")

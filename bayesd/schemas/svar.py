@@ -16,7 +16,7 @@ Prior = Annotated[float | str, BeforeValidator(lambda v: v if isinstance(v, str)
 
 
 class _Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
 
 class MinnesotaPrior(_Request):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesd.columns import Columns
-from bayesd.errors import InputError, suggestion
+from bayesd.errors import InputError, listed, suggestion
 from bayesd.language.data import NESTED, Data, columns
 from bayesd.language.variables import show
 from bayesd.schemas.questions import PredictionRequest, Question
@@ -43,7 +43,7 @@ class TemplateSource(Source):
         return others | (self._later_rows(new, horizon or 0) if self.is_series else self._other_rows(new))
 
     def _no_column(self) -> InputError:
-        names = ", ".join(f"`{name}`" for name in list(self.table.used)[:12])
+        names = listed(self.table.used, 12)
         return InputError(f"The new data hold none of the model's columns, which are {names}.", field="data")
 
     def _other_rows(self, new: Columns) -> dict[str, Any]:

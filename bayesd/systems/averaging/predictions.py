@@ -9,7 +9,7 @@ from bayesd.analysis.figures import ROWS_IN_FULL, figures
 from bayesd.analysis.summary import MCSE, defined
 from bayesd.arrays import Floats, Integers
 from bayesd.columns import Columns
-from bayesd.errors import InputError
+from bayesd.errors import InputError, listed
 from bayesd.language.data import Data
 from bayesd.progress import Monitor, Progress
 from bayesd.schemas.questions import PredictionRequest
@@ -54,7 +54,7 @@ def _new_rows(design: Design, data: Data) -> tuple[Floats, Floats | None, list[s
         columns.insist_on_values(columns.take(name, name))
     if design.response in columns.given:
         columns.take(design.response, design.response)
-    unused = ", ".join(f"`{name}`" for name in columns.given if name not in columns.used)
+    unused = listed(name for name in columns.given if name not in columns.used)
     notes = [f"The model does not use {unused}."] if unused else []
     return np.column_stack([columns.used[name] for name in design.names]), columns.used.get(design.response), notes
 

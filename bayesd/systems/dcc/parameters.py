@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesd.arrays import Floats, Integers
 from bayesd.distributions import Distribution
-from bayesd.errors import InputError, suggestion
+from bayesd.errors import InputError, listed, suggestion
 from bayesd.ir.evaluate import constant
 from bayesd.language.priors import in_prior, parse_prior, read_prior
 from bayesd.language.variables import Variable
@@ -135,8 +135,7 @@ class Parameters:
         return f"truncated({text}{cuts})" if cuts else text
 
     def listed(self, places: Integers | list[int]) -> str:
-        shown = ", ".join(f"`{self.names[place]}`" for place in places[:6])
-        return shown + (f" and {len(places) - 6} more" if len(places) > 6 else "")
+        return listed(self.names[place] for place in places)
 
 
 def _default(name: str, sd: float) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesd.arrays import Floats
 from bayesd.columns import Columns
-from bayesd.errors import InputError, LimitError
+from bayesd.errors import InputError, LimitError, listed
 from bayesd.language.data import Data
 from bayesd.systems.time_series import insist_on_variation, new_rows, unbroken
 
@@ -54,7 +54,7 @@ def check_estimable(returns: Returns, fewest: int) -> None:
         raise InputError(f"This model needs at least {needed} rows, and the data have {rows}.", field="data")
     sizes, directions = np.linalg.eigh(np.corrcoef(returns.values))
     if sizes[0] < DEPENDENT:
-        tied = ", ".join(f"`{name}`" for name, x in zip(returns.names, directions[:, 0], strict=True) if abs(x) > 1e-3)
+        tied = listed(name for name, x in zip(returns.names, directions[:, 0], strict=True) if abs(x) > 1e-3)
         raise InputError(
             f"One of {tied} is a linear function of the rest. Leave it out of `series`.", field="model.series"
         )

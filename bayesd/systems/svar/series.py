@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesd.arrays import Floats
 from bayesd.columns import Columns
-from bayesd.errors import InputError, LimitError
+from bayesd.errors import InputError, LimitError, listed
 from bayesd.language.data import Data
 from bayesd.schemas.svar import StructuralVar
 from bayesd.systems.time_series import insist_on_variation, new_rows, unbroken
@@ -44,8 +44,9 @@ def read_series(request: StructuralVar, data: Data) -> Series:
     columns, size = Columns(data, "model"), len(request.A)
     names = columns.take_all(request.series, "series")
     if len(names) != size:
-        listed = ", ".join(f"`{name}`" for name in names[:20])
-        message = f"`A` has {size} rows, but there are {len(names)} series: {listed}. Name {size} in `series`."
+        message = (
+            f"`A` has {size} rows, but there are {len(names)} series: {listed(names, 20)}. Name {size} in `series`."
+        )
         raise InputError(message, field="model.series")
     values, times, notes = unbroken(columns, LARGEST)
     _check_lags(request.lags, len(times), size)
