@@ -107,10 +107,10 @@ def parameters(rng: Generator, scale: int) -> Request:
     return program(code, {"X": x, "y": y})
 
 
-@grows("Many groups: 300 clinics")
+@grows("Many groups: 100 clinics")
 def groups(rng: Generator, scale: int) -> Request:
-    clinic, age = rng.integers(0, 300 * scale, 3000 * scale), rng.normal(size=3000 * scale)
-    stay = rng.gamma(3, np.exp(1 + 0.2 * age + rng.normal(0, 0.4, 300 * scale)[clinic]) / 3)
+    clinic, age = rng.integers(0, 100 * scale, 1000 * scale), rng.normal(size=1000 * scale)
+    stay = rng.gamma(3, np.exp(1 + 0.2 * age + rng.normal(0, 0.4, 100 * scale)[clinic]) / 3)
     code = """stay ~ gamma(k, k / exp(a + b * age + u[clinic])); u[levels(clinic)] ~ normal(0, t)
         a ~ normal(0, 3); b ~ normal(0, 1); t ~ half_normal(1); k ~ gamma(2, 0.3)"""
     return program(code, {"stay": stay, "age": age, "clinic": clinic})

@@ -66,7 +66,10 @@ class Store:
 
     def large(self, name: str) -> bytes | None:
         """A string that never changes, a piece at a time. None if it is gone."""
-        size, piece = self.redis.pipeline().strlen(name).getrange(name, 0, PIECE_BYTES - 1).execute()
+        first = self.redis.pipeline()
+        first.strlen(name)
+        first.getrange(name, 0, PIECE_BYTES - 1)
+        size, piece = first.execute()
         whole = io.BytesIO()
         while whole.write(piece) and whole.tell() < size:
             piece = self.redis.getrange(name, whole.tell(), whole.tell() + PIECE_BYTES - 1)

@@ -24,6 +24,7 @@ FOLDS = 4
 LARGEST_CROSS_VALIDATED = 300  # In more dimensions one held-out fold serves, because each costs a decomposition.
 LARGEST_DECOMPOSITION = 2000
 LEADING_AXES = 100  # Kept when the draws or the time are too short to find them all.
+NEGLIGIBLE_LOSS = 0.05  # Nats.
 SMALLEST_VARIANCE = 1e-30  # What rounding leaves of a standardised draw.
 
 
@@ -94,7 +95,21 @@ def fit_proposal(draws: Floats) -> Proposal:
     variances = isotonic_regression(np.mean(along_by_fold, axis=0)).x
     others = dimension - axes.shape[1]
     rest = math.sqrt(max(float(np.mean(across_by_fold)) / others, SMALLEST_VARIANCE)) if others else 1.0
-    return Proposal(mean, extent * sd, axes, np.sqrt(np.maximum(variances, SMALLEST_VARIANCE)), rest)
+    lengths = np.sqrt(np.maximum(variances, SMALLEST_VARIANCE))
+    if not cross_validated and not others:
+        axes, lengths, rest = _without_ordinary_axes(axes, lengths)
+    return Proposal(mean, extent * sd, axes, lengths, rest)
+
+
+def _without_ordinary_axes(axes: Floats, lengths: Floats) -> tuple[Floats, Floats, float]:
+    """Most axes of a hierarchy's effects have about one length. Leaving those out makes a draw far cheaper."""
+    rest = float(np.median(lengths))
+    losses = np.log(lengths / rest) ** 2  # Kullback-Leibler divergences, to second order.
+    order = np.argsort(losses, kind="stable")
+    kept = np.sort(order[np.cumsum(losses[order]) > NEGLIGIBLE_LOSS])
+    if 2 * kept.size > lengths.size:  # A draw multiplies by the axes twice unless they are all there.
+        return axes, lengths, 1.0
+    return np.ascontiguousarray(axes[:, kept]), lengths[kept], rest
 
 
 def _principal_axes(rows: Floats) -> Floats:

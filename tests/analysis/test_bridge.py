@@ -153,3 +153,13 @@ def test_progress_only_rises(markov, rng):
     assert len(set(fractions)) > 10
     assert fractions == sorted(fractions)
     assert (fractions[0], fractions[-1]) == (0, 1)
+
+
+def test_only_the_unusual_axes_of_many_are_kept(rng):
+    draws = rng.standard_normal((4000, 400)) + rng.standard_normal((4000, 1))
+    proposal = fit_proposal(draws)
+    assert 1 <= proposal.axes.shape[1] < 200
+    offsets, log_densities = proposal.draw(rng, 4000)
+    np.testing.assert_allclose(proposal.log_density(offsets), log_densities, rtol=1e-9)
+    # The shared factor is the mean of a draw. Each of three variances is estimated from 1,000 draws or more.
+    assert offsets.mean(axis=1).var() == pytest.approx(1 + 1 / 400, abs=4 * np.sqrt(3 * 2 / 1000))
