@@ -6,6 +6,7 @@ Each figure is one run of a model that the process has not compiled. Only the co
 """
 
 import argparse
+import gc
 import multiprocessing
 import resource
 import subprocess
@@ -20,7 +21,7 @@ from typing import Any
 import orjson
 
 import bayesd
-from bayesd import exports, requests
+from bayesd import exports, plots, requests
 from bayesd.posterior import PLOTS, Posterior
 from bayesd.schemas.questions import PredictionRequest, QueryRequest
 from benchmarks import report
@@ -28,7 +29,6 @@ from benchmarks.server import Server, serve
 from benchmarks.tour_requests import MAKERS, Request, request
 
 SCALES = (1, 10)
-SETTLE_SECONDS = 3  # A service is ready while some of its processes are still warming up.
 LIFT = {"expressions": {"lift": "exp(u) - 1"}}
 Call = tuple[str, dict[str, Any] | None, Callable[[Posterior], object]]  # A path, a body, and the same in the library.
 ENDPOINTS: dict[str, Call] = {
@@ -142,8 +142,9 @@ def main() -> None:
     arguments = parser.parse_args()
     bayesd.warm_up()
     requests.precompile()
+    plots.precompile()
+    gc.freeze()  # As in a worker. A child's collector would otherwise copy every page that it shares.
     with serve(workers=1) as server:
-        time.sleep(SETTLE_SECONDS)
         for name in arguments.parts:
             print(parts[name](server, arguments.only), end="\n\n", flush=True)
     print(report.hardware())

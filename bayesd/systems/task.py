@@ -28,7 +28,7 @@ class Task:
     idle_cores: Callable[[], int] = lambda: 0
     programs: list[dict[str, Any]] = field(default_factory=list)  # The recipe of each that was sampled.
     compile_s: float = 0.0
-    sampler: Mapping[str, Floats] = field(default_factory=dict)  # Of the last one.
+    sampler: Mapping[str, Floats] = field(default_factory=dict)  # Of the last run of NUTS.
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed or 0, STREAMS, stream])

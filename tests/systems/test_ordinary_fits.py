@@ -53,6 +53,10 @@ def test_every_variable_is_the_same_in_draws_queries_and_netcdf(fitted):
             assert np.nansum(file["posterior"][variable][...]) == pytest.approx(np.nansum(values), abs=1e-6)
 
 
+def test_nuts_leaves_its_statistics(fitted):
+    assert ("diverging" in fitted[2].sampler) == (fitted[2].report.method == "nuts")
+
+
 def test_an_item_of_a_batch_is_the_same_fit(fitted):
     model, data, posterior = fitted
     ((item,),) = Batch(FitSpec(model=model).model, {}, SETTINGS).fit([data])

@@ -47,6 +47,7 @@ def sample(
     engine = metropolis if method == "metropolis" else nuts
     run = engine.sample(target, task.settings, judge, monitor, task.deadline, max_draws, replay)
     target.check()
+    task.sampler = run.journal
     return Sampled(*judged(run.points, run.divergences, run.problems, False), run)
 
 
