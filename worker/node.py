@@ -49,7 +49,7 @@ class Node(Child):
 
     def start(self) -> None:
         node = f"{socket.gethostname()}-{secrets.token_hex(4)}"  # Each start is a new node, which inherits no runs.
-        self.command = python_module("worker.pool", node)
+        self.command = python_module("worker.boot", node)
         super().start()
         assert self.process is not None
         self._warden = Warden(node, self.process.pid, self.store, self.config)

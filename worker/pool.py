@@ -1,9 +1,7 @@
-"""The Celery worker of one node: `python -m worker.pool NODE`, started and watched by `worker.node`."""
+"""The Celery worker of one node."""
 
-import gc
 import os
 import secrets
-import sys
 import time
 from typing import Any
 
@@ -21,6 +19,13 @@ from worker.run import Run, Stores
 from worker.store import Store
 
 log = structlog.get_logger()
+
+
+def load() -> None:
+    """All that a job may need, before the processes fork."""
+    bayesd.warm_up()
+    requests.precompile()
+    plots.precompile()
 
 
 class ReplaceDeadProcesses(bootsteps.StartStopStep):  # type: ignore[misc]
@@ -50,11 +55,6 @@ class Pool:
         )
 
     def serve(self) -> int:
-        bayesd.warm_up()
-        requests.precompile()
-        plots.precompile()
-        gc.freeze()  # The collector would otherwise touch, and so copy, every page that the children share.
-
         def run_job(job_id: str) -> None:
             self.run_job(job_id)
 
@@ -94,9 +94,3 @@ class Pool:
             self.broker.send(promoted.decode(), self.node)
         ending = "succeeded" if outcome.result else "failed" if outcome.error else "stopped"
         log.info("run ended", outcome=ending, seconds=round(time.monotonic() - started, 4))
-
-
-if __name__ == "__main__":
-    settings = Config()
-    configure_logging(settings.log_level)
-    sys.exit(Pool(sys.argv[1], settings).serve())
