@@ -9,7 +9,7 @@ RUN --mount=type=bind,target=/source \
 USER bayesd
 WORKDIR /home/bayesd
 # Compiles for the builder's processor. A worker on another kind compiles again when it starts.
-RUN python -c "import bayesd, bayesd.plots; bayesd.warm_up(); bayesd.plots.precompile()"
+RUN python -c "import worker.pool; worker.pool.load()"
 
 EXPOSE 8000
 CMD ["bayesd", "api", "--host", "0.0.0.0"]
