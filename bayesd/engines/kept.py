@@ -20,7 +20,9 @@ FIRST_DRAWS = 1000
 FEWEST_DRAWS = 4
 BLOCK_VALUES = 2**18  # Draws are made and mapped back in blocks of about this many numbers, which fit in cache.
 RUNAWAY_DEPTH = 4  # Long trees would be wasted on a fit that is already lost.
-RETRY_ACCEPTS = (0.9, 0.96, 0.99)
+RETRY_ACCEPTS = (0.9, 0.96, 0.99, 0.997, 0.999)
+HASTY_RETRIES = 3  # These come at the first divergence. The dearer ones come only after a run in which few diverged,
+RARE = 0.002  # since a wall or a jump makes many, and no step cures those.
 SEPARATE = (
     "The chains settled in separate regions of comparable density and did not cross between them, so the draws do not"
     " show how much weight each mode has."
@@ -50,7 +52,7 @@ class KeptDraws:
     def notes(self) -> list[str]:
         notes = list(self.warmup.notes)
         if self.restarts:
-            times = ("once", "twice", "three times")[self.restarts - 1]
+            times = ("once", "twice", "three times", "four times", "five times")[self.restarts - 1]
             notes.append(
                 f"Trajectories diverged, so the sampler was retuned and the kept draws started afresh, {times}. "
                 f"The target acceptance is now {self.warmup.target_accept}."
@@ -116,8 +118,8 @@ class KeptDraws:
             self._room[:, :, : self.count] = before[:, :, : self.count]
         block = max(BLOCK_VALUES // (chains.count * chains.dimension) // 8, 8) * 8
         depth = RUNAWAY_DEPTH if warmup.ran_away else MAX_DEPTH
-        may_restart = self.settings.target_accept is None and self.restarts < len(RETRY_ACCEPTS)
-        limit = 1 if may_restart and not warmup.ran_away else NEVER
+        may_restart = self.settings.target_accept is None and self.restarts < len(RETRY_ACCEPTS) and not warmup.ran_away
+        limit = 1 if may_restart and self.restarts < HASTY_RETRIES else NEVER
         chains.clock.report(Progress("sampling", self.count / wanted))
         positions, diverged = warmup.start(), False
         while (left := wanted - self.count) and not diverged:
@@ -132,7 +134,7 @@ class KeptDraws:
             chains.clock.progress = Progress("sampling", self.count / wanted)
         if positions.shape[1] >= FEWEST_DRAWS:
             warmup.recent = warmup.metric.points(positions[:, -32:])
-        return not diverged
+        return not (diverged or (may_restart and 0 < self.divergences <= RARE * wanted * self.settings.chains))
 
     def _start_afresh(self) -> None:
         warmup = self.warmup
