@@ -165,5 +165,7 @@ def _bandwidth(values: Floats, whole: bool) -> float:
     distinct = np.unique(values)
     if not whole and distinct.size >= FEWEST_NEARBY:
         middle = distinct[distinct.size // 12 : -(distinct.size // 12)]
-        width = min(width, 1.6 * array_stats().bw_isj(middle, grid_counts=np.histogram(middle, KERNEL_CELLS)[0]))
+        counts = np.histogram(middle, KERNEL_CELLS)[0]
+        # By position, since the grid's range has another name from ArviZ 1 on, where it is also required.
+        width = min(width, 1.6 * array_stats().bw_isj(middle, counts, None, np.ptp(middle)))
     return float(max(width, 1 / KERNEL_CELLS))
