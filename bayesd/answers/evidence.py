@@ -16,24 +16,29 @@ if TYPE_CHECKING:
 
 
 def marginal_likelihood(posterior: "ProgramPosterior", monitor: Monitor) -> MarginalLikelihood:
-    improper, notes = posterior.model.improper_priors, []
     if reason := _reason_for_none(posterior):
         estimate = Estimate(None, None, False, [reason], "none")
     else:
         estimate = _estimate(posterior, monitor)
+    return reported(estimate, posterior.model.improper_priors, posterior.recipe["reliable"])
+
+
+def reported(estimate: Estimate, improper: list[str], fit_is_reliable: bool) -> MarginalLikelihood:
+    """An estimate, with the doubts that the fit and its improper priors add."""
+    notes = []
     if improper and estimate.log_evidence is not None:
         names = listed(improper)
         notes.append(
             f"The prior of {names} may not integrate to 1, so this figure holds an arbitrary constant. Compare it only"
             " with models that share that prior."
         )
-    if not posterior.recipe["reliable"]:
+    if not fit_is_reliable:
         notes.insert(0, "The fit itself is not reliable.")
     return MarginalLikelihood(
         log_marginal_likelihood=estimate.log_evidence,
         error=estimate.error,
         method=estimate.method,
-        reliable=estimate.reliable and posterior.recipe["reliable"],
+        reliable=estimate.reliable and fit_is_reliable,
         improper_priors=improper,
         notes=estimate.notes + notes,
     )

@@ -13,6 +13,7 @@ import numpy as np
 from bayesd import limits
 from bayesd.analysis.bridge import Estimate
 from bayesd.analysis.summary import FEWEST_DRAWS, defined
+from bayesd.answers.evidence import reported
 from bayesd.arrays import Floats, Integers
 from bayesd.errors import InputError, LimitError
 from bayesd.ir.evaluate import Tick, unticked
@@ -239,17 +240,7 @@ class DccSystem(System):
             target = self.target(point[:, None], self.sampled, True)
             prior = self.target(point[:, None], cut, False) if cut.size else None
             found = sampling.log_evidence(target, posterior.stored["points"], prior, posterior.settings, monitor)
-        notes = ["The fit itself is not reliable."] * (not posterior.recipe["reliable"]) + found.notes
-        if improper and found.log_evidence is not None:
-            notes.append(f"The prior of `{improper[0]}` is improper, so this figure holds an arbitrary constant.")
-        return MarginalLikelihood(
-            log_marginal_likelihood=found.log_evidence,
-            error=found.error,
-            method=found.method,
-            reliable=found.reliable and posterior.recipe["reliable"],
-            improper_priors=improper,
-            notes=notes,
-        )
+        return reported(found, improper, posterior.recipe["reliable"])
 
     def _why_no_evidence(self, settings: Settings) -> str | None:
         if settings.prior_only:
